@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { chmodSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { fingerprint, writeStamp } from './stamps.mjs';
@@ -27,10 +27,18 @@ function withoutThisFolder(text) {
   return text.replaceAll(`"${folder}`, '".');
 }
 
+// With LF endings whatever the checkout has, since a database keeps each file's checksum.
+function migrations() {
+  const names = readdirSync('migrations').filter((name) => name.endsWith('.sql'));
+  const text = (name) => readFileSync(resolve('migrations', name), 'utf8').replaceAll('\r\n', '\n');
+  return JSON.stringify(Object.fromEntries(names.sort().map((name) => [name, text(name)])));
+}
+
 const sources = fingerprint('build');
 writeStamp('build', 'unfinished');
 rmSync('dist', { recursive: true, force: true });
 if (spawnSync('tsc', { shell: true, stdio: 'inherit' }).status !== 0) process.exit(1);
 writeFileSync('dist/workflow-bundle.js', await bundleWorkflows());
+writeFileSync('dist/migrations.json', migrations());
 chmodSync(COMMAND, 0o755);
 writeStamp('build', sources);

@@ -7,7 +7,7 @@ const FOLDER = 'node_modules/.cache/paidonce';
 const MANIFESTS = ['package.json', 'package-lock.json'];
 const INPUTS = {
   install: () => MANIFESTS,
-  build: () => [...MANIFESTS, 'tsconfig.json', 'scripts/build.mjs', ...filesUnder('src')],
+  build: () => [...MANIFESTS, 'tsconfig.json', 'scripts/build.mjs', ...['src', 'migrations'].flatMap(filesUnder)],
 };
 
 /** A hash of the present inputs of 'install' or 'build'. */

@@ -25,6 +25,7 @@ import {
 } from './platform/database/hook-connections.js';
 import { Deployment } from './platform/deployment.js';
 import { PaidonceError } from './platform/errors.js';
+import { lazy } from './platform/lazy.js';
 import { smtpFaults } from './platform/mail/smtp-settings.js';
 import { StripeClients } from './platform/stripe/client.js';
 import { type Describe, errorDescriber, jsonLogger, type Logger } from './platform/telemetry/log.js';
@@ -53,7 +54,7 @@ export class Engine {
   readonly hooks: Map<string, NamedHook>;
   readonly routing: RoutingPolicy;
   readonly log: Logger;
-  readonly metrics = new Metrics();
+  declare readonly metrics: Metrics;
   readonly describe: Describe;
   readonly db: Database;
   readonly hookConnections: HookConnections;
@@ -83,6 +84,8 @@ export class Engine {
     this.routing = { livemode: settings.livemode, hasEventHook: (type) => type.includes('.') && this.hooks.has(type) };
     this.log = options.logger ?? jsonLogger(settings.logLevel);
     this.describe = errorDescriber(secretsOf(settings));
+    // Made on first use, since `has()` counts nothing and Prometheus's client is slow to load.
+    Object.defineProperty(this, 'metrics', { enumerable: true, get: lazy(() => new Metrics()) });
 
     const onError = (error: Error): void =>
       this.log.warn({ cause: this.describe(error) }, 'lost a database connection');
@@ -111,6 +114,12 @@ export class Engine {
 
   require(...needs: Need[]): void {
     refuse(this.missing(needs));
+  }
+
+  /** A process that takes events also watches the ledger, since a dead worker cannot report itself. */
+  serveWebhooks(): void {
+    this.require('stripe', 'webhooks');
+    this.alertWatch.start();
   }
 
   async close(): Promise<void> {

@@ -1,7 +1,10 @@
-import { errorReply, MAX_EVENT_BYTES, type Reply, TOO_LARGE, type Webhook } from './webhook.js';
+import type { Engine } from '../engine.js';
+import { errorReply, MAX_EVENT_BYTES, type Reply, TOO_LARGE, Webhook } from './webhook.js';
 
 /** The endpoint for servers that speak the web's `Request` and `Response`. A path that ends `/webhook/<name>` is named. */
-export function webHandler(webhook: Webhook): (request: Request) => Promise<Response> {
+export function webHandler(engine: Engine): (request: Request) => Promise<Response> {
+  engine.serveWebhooks();
+  const webhook = new Webhook(engine);
   const replyTo = async (request: Request): Promise<Reply> => {
     if (request.method !== 'POST') return errorReply(405, 'method_not_allowed', 'Stripe sends events by POST.');
     if (request.bodyUsed)

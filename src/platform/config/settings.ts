@@ -1,4 +1,5 @@
 import type { TLSConfig } from '@temporalio/client';
+import { LOG_LEVELS } from '../telemetry/log.js';
 import { Variables } from './variables.js';
 
 /** Environment variables by name, as in `process.env`. */
@@ -14,7 +15,6 @@ const DEFAULT_POOL_SIZE = 10;
 const DEFAULT_PORT = 3000;
 const DEFAULT_PAGERDUTY_URL = 'https://events.pagerduty.com/v2/enqueue';
 const WEBHOOK_SECRET = 'STRIPE_WEBHOOK_SECRET';
-const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'];
 
 const REQUIRED: Record<Need, Record<string, string>> = {
   database: { DATABASE_URL: 'a PostgreSQL URL such as postgres://user:password@localhost:5432/shop' },

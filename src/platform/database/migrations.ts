@@ -1,13 +1,14 @@
-import { readdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PaidonceError } from '../errors.js';
+import { lazy } from '../lazy.js';
 import type { IsoTime } from '../public-types.js';
 import { send } from './connection.js';
 import { type Database, lockName, type Sql, sqlState, type Transaction } from './database.js';
 import { requireFitServer } from './server.js';
 
-const FOLDER = join(__dirname, '../../../migrations');
+/** The files of `migrations/` by name. The build puts them in one module, which a bundler takes along as it would no folder. */
+const files = lazy(() => require('../../../dist/migrations.json') as Record<string, string>);
 /** No such table, and no such column. */
 const NOT_MIGRATED = ['42P01', '42703'];
 /** Every query queues behind a migration that waits for a table, so it soon gives way, and tries again. */
@@ -48,13 +49,20 @@ async function applyMissing(sql: Transaction): Promise<string[]> {
   await sql.query(`set local lock_timeout = ${LOCK_WAIT_MS}`);
   const migrator = new Postgrator({
     driver: 'pg',
-    migrationPattern: `${FOLDER.replaceAll('\\', '/').replace(/[*?[\]{}()!]/g, '\\$&')}/*.sql`,
     schemaTable: 'paidonce.migrations',
-    newline: 'LF',
     execQuery: (text) => send(sql.client, { text }, MIGRATION_TIMEOUT_MS),
   });
+  const migrations = Object.entries(files()).map(asMigration);
+  Object.assign(migrator, { migrations, getMigrations: async () => migrations });
   if ((await migrator.getDatabaseVersion()) > latestVersion()) return [];
   return (await migrator.migrate()).map((migration) => `${migration.version} ${migration.name}`);
+}
+
+/** As Postgrator would read the file. */
+function asMigration([filename, text]: [string, string]): object {
+  const [version, action, name] = filename.split('.');
+  const md5 = createHash('md5').update(text).digest('hex');
+  return { version: Number(version), action, name, filename, md5, getSql: () => text };
 }
 
 /** Fails clearly unless the database has this code's schema, or a later one that this code can work on. */
@@ -79,5 +87,5 @@ export async function readDeployment(sql: Sql): Promise<DeploymentRow> {
 }
 
 function latestVersion(): number {
-  return Math.max(...readdirSync(FOLDER).map((name) => Number.parseInt(name, 10) || 0));
+  return Math.max(...Object.keys(files()).map((name) => Number.parseInt(name, 10)));
 }

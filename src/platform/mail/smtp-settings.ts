@@ -1,8 +1,13 @@
-import addressparser from 'nodemailer/lib/addressparser';
-import { resolveSMTPOptions } from 'nodemailer/lib/shared';
 import type { SMTPConnectionOptions } from 'nodemailer/lib/smtp-connection';
 import type { Settings } from '../config/settings.js';
+import { lazy } from '../lazy.js';
 import { MailError } from './errors.js';
+
+// Loaded only where the variables are set, which a web app that sends no mail leaves out.
+const smtpOptions = lazy(() => require('nodemailer/lib/shared') as typeof import('nodemailer/lib/shared'));
+const addressParser = lazy(
+  () => require('nodemailer/lib/addressparser') as typeof import('nodemailer/lib/addressparser').default,
+);
 
 const LOOPBACK = /^(localhost|127\.0\.0\.1|::1)$/i;
 /** RFC 5321's limit on a path, less its angle brackets. */
@@ -45,7 +50,7 @@ export function parseSmtpUrl(text: string): SmtpSettings {
       'SMTP_URL has a proxy option, which is not supported. Name a relay as its host.',
     );
   }
-  const options = resolveSMTPOptions(text.trim()) as SmtpSettings;
+  const options = smtpOptions().resolveSMTPOptions(text.trim()) as SmtpSettings;
   return {
     // Otherwise a server that does not offer STARTTLS, or anyone posing as it, is sent the password in the clear.
     requireTLS: Boolean(options.auth) && !options.ignoreTLS && !LOOPBACK.test(options.host),
@@ -58,7 +63,7 @@ export function parseSmtpUrl(text: string): SmtpSettings {
 }
 
 export function parseSender(from: string): { name: string; address: string } {
-  const [sender, ...others] = addressparser(from, { flatten: true });
+  const [sender, ...others] = addressParser()(from, { flatten: true });
   if (!sender || others.length > 0 || /[\r\n]/.test(from) || !isOneAddress(sender.address)) {
     throw new MailError(
       'needs_person',

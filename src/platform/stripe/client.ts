@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
-import Stripe from 'stripe';
+import type Stripe from 'stripe';
+import { lazy } from '../lazy.js';
 import { currentTry } from '../temporal/current-try.js';
 import { LOCK_TIMEOUT } from './errors.js';
+import { stripeSdk } from './sdk.js';
 
 /** Stripe answers in well under a second. The SDK's own 80 s would hide a silent connection for minutes. */
 const REQUEST_TIMEOUT_MS = 10_000;
@@ -38,7 +40,7 @@ export interface StripeOptions {
 export class StripeClients {
   private readonly limiter: PQueue;
   private readonly clients = new Map<Urgency, Stripe>();
-  private readonly transport = Stripe.createNodeHttpClient();
+  private readonly transport = lazy(() => stripeSdk().createNodeHttpClient());
   private backingOff = 0;
   private ownAccount: Promise<string | null> | undefined;
 
@@ -81,13 +83,13 @@ export class StripeClients {
   private create(priority: number): Stripe {
     const url = this.options.apiUrl ? new URL(this.options.apiUrl) : undefined;
     const secure = url?.protocol !== 'http:';
-    return new Stripe(this.options.secretKey(), {
+    return new (stripeSdk())(this.options.secretKey(), {
       ...(url && { host: url.hostname, port: url.port || (secure ? 443 : 80), protocol: secure ? 'https' : 'http' }),
       timeout: priority === PRIORITIES.background ? BACKGROUND_TIMEOUT_MS : REQUEST_TIMEOUT_MS,
       maxNetworkRetries: 1,
       telemetry: false,
       httpClient: {
-        getClientName: () => this.transport.getClientName(),
+        getClientName: () => this.transport().getClientName(),
         makeRequest: (...request) => this.send(priority, request),
       },
     });
@@ -116,7 +118,7 @@ export class StripeClients {
     const movesMoney = priority === PRIORITIES.immediate && request[3] !== 'GET';
     const send = async (): Promise<Response> => {
       if (movesMoney) await attempt?.confirmWanted();
-      const response = await this.transport.makeRequest(...request);
+      const response = await this.transport().makeRequest(...request);
       // An unread answer would keep its connection.
       if (attempt?.signal.aborted) await response.toJSON();
       return response;

@@ -1,6 +1,7 @@
-import Stripe from 'stripe';
+import type Stripe from 'stripe';
 import { PaidonceError, type SharedCause } from '../errors.js';
 import type { PaymentFailure } from '../public-types.js';
+import { stripeSdk } from './sdk.js';
 
 type StripeError = InstanceType<typeof Stripe.errors.StripeError>;
 
@@ -13,7 +14,7 @@ interface Explanation {
 }
 
 export function isStripeError(error: unknown): error is StripeError {
-  return error instanceof Stripe.errors.StripeError;
+  return error instanceof stripeSdk().errors.StripeError;
 }
 
 export function isMissing(error: unknown): boolean {
@@ -46,14 +47,14 @@ export function isReplay(error: unknown): boolean {
 
 /** Not every decline makes a charge, so the reply may be all that tells of it. */
 export function declineOf(error: unknown): { failure: PaymentFailure; chargeId: string | undefined } | null {
-  if (!(error instanceof Stripe.errors.StripeCardError)) return null;
+  if (!(error instanceof stripeSdk().errors.StripeCardError)) return null;
   const failure = { code: error.code ?? 'card_declined', declineCode: error.decline_code || null };
   return { failure, chargeId: error.charge };
 }
 
 /** Stripe refused the request itself, as for a card that is not the customer's, and certainly moved no money. */
 export function refusalOf(error: unknown): PaymentFailure | null {
-  if (!(error instanceof Stripe.errors.StripeInvalidRequestError) || isUnexpectedState(error)) return null;
+  if (!(error instanceof stripeSdk().errors.StripeInvalidRequestError) || isUnexpectedState(error)) return null;
   // A missing intent means another account's key, which says nothing of what became of the charge.
   if (isMissing(error) && error.param !== 'customer' && error.param !== 'payment_method') return null;
   return { code: error.code ?? 'invalid_request', declineCode: null };
@@ -68,10 +69,10 @@ export function explainStripeError(error: StripeError): Explanation {
   if (error.statusCode === 404) {
     return person("Stripe has no such object. Check that STRIPE_SECRET_KEY is of the event's account and mode.");
   }
-  if (error instanceof Stripe.errors.StripeIdempotencyError) {
+  if (error instanceof stripeSdk().errors.StripeIdempotencyError) {
     return person('Stripe saw this idempotency key with other parameters. Look for the request in its Dashboard logs.');
   }
-  if (error instanceof Stripe.errors.StripeInvalidRequestError) {
+  if (error instanceof stripeSdk().errors.StripeInvalidRequestError) {
     return person('Stripe refuses the request. Its Dashboard logs say why.');
   }
   if (isServerError(error) && isReplay(error)) {
@@ -84,7 +85,7 @@ export function explainStripeError(error: StripeError): Explanation {
     return { message: `Another request keeps the object locked in Stripe (${facts}).`, needsPerson: false };
   }
   const message =
-    error instanceof Stripe.errors.StripeRateLimitError
+    error instanceof stripeSdk().errors.StripeRateLimitError
       ? 'Stripe is limiting our rate. If this lasts, lower STRIPE_MAX_RPS.'
       : `Stripe gave no usable answer (${facts || 'no connection'}). If this lasts, check the network and Stripe's status.`;
   return { message, needsPerson: false };

@@ -1,4 +1,4 @@
-import Stripe from 'stripe';
+import { stripeSdk } from './sdk.js';
 
 /** Stripe's own default. */
 export const SIGNATURE_TOLERANCE_SECONDS = 300;
@@ -19,7 +19,7 @@ export function signatureFault(body: Uint8Array, header: string | undefined, sec
 
 function verifies(body: Uint8Array, header: string, secret: string, tolerance: number): boolean {
   try {
-    return Stripe.webhooks.signature?.verifyHeader(body, header, secret, tolerance) === true;
+    return stripeSdk().webhooks.signature?.verifyHeader(body, header, secret, tolerance) === true;
   } catch {
     // The SDK's error can hold the payload and part of the secret, so it goes nowhere.
     return false;

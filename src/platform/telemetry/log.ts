@@ -1,4 +1,7 @@
-import pino from 'pino';
+import { lazy } from '../lazy.js';
+
+/** From the most talkative to the least. */
+export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'];
 
 /** The part of pino's interface that paidonce uses. `console` fits too. */
 export interface Logger {
@@ -16,12 +19,21 @@ export interface Logging {
   describe: Describe;
 }
 
+/** pino is loaded at the first line that is to be written, which most serverless calls never reach. */
 export function jsonLogger(level: string, stream: 'stdout' | 'stderr' = 'stdout'): Logger {
-  const formatters = { level: (label: string) => ({ level: label }) };
-  return pino(
-    { level, formatters, timestamp: pino.stdTimeFunctions.isoTime },
-    pino.destination(stream === 'stdout' ? 1 : 2),
-  );
+  const writer = lazy((): Logger => {
+    const pino = require('pino') as typeof import('pino');
+    const formatters = { level: (label: string) => ({ level: label }) };
+    return pino(
+      { level, formatters, timestamp: pino.stdTimeFunctions.isoTime },
+      pino.destination(stream === 'stdout' ? 1 : 2),
+    );
+  });
+  const at = (name: keyof Logger): Logger['info'] =>
+    LOG_LEVELS.indexOf(name) < LOG_LEVELS.indexOf(level)
+      ? () => {}
+      : (fields, message) => writer()[name](fields, message);
+  return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
 }
 
 /** Enough for a cause and a remedy. */

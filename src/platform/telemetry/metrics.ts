@@ -1,5 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { Counter, Gauge, Registry } from 'prom-client';
+import { lazy } from '../lazy.js';
+
+const prometheus = lazy(() => require('prom-client') as typeof import('prom-client'));
 
 /** Well inside Prometheus's own 10 s, so that a silent database shows as such and not as a dead process. */
 const LEDGER_DEADLINE_MS = 2_000;
@@ -17,9 +20,9 @@ export interface LedgerHealth {
 
 /** What one process has seen. It has a registry of its own, so that it leaves the app's alone. */
 export class Metrics {
-  readonly registry = new Registry();
+  readonly registry = new (prometheus().Registry)();
 
-  readonly replySeconds = new Histogram({
+  readonly replySeconds = new (prometheus().Histogram)({
     name: 'paidonce_webhook_reply_seconds',
     help: 'Time to answer a webhook delivery.',
     buckets: [0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 3],
@@ -36,7 +39,7 @@ export class Metrics {
   readonly stepFailures = this.counter('step_failures', 'Failed tries of a step.', 'step');
   readonly stripeRequests = this.counter('stripe_requests', 'Requests that Stripe answered.', 'method', 'status');
 
-  readonly accessSeconds = new Histogram({
+  readonly accessSeconds = new (prometheus().Histogram)({
     name: 'paidonce_time_to_access_seconds',
     help: 'Time from receiving an event to committing the access that it gives.',
     buckets: [0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 15, 60, 600],
@@ -54,18 +57,20 @@ export class Metrics {
   async page(reading: Promise<LedgerHealth>): Promise<string> {
     const late = sleep(LEDGER_DEADLINE_MS, undefined, { ref: false });
     const health = await Promise.race([reading.catch(() => undefined), late]);
-    return Registry.merge([this.registry, ledgerGauges(health)]).metrics();
+    return prometheus()
+      .Registry.merge([this.registry, ledgerGauges(health)])
+      .metrics();
   }
 
   private counter<Label extends string>(name: string, help: string, ...labelNames: Label[]): Counter<Label> {
-    return new Counter({ name: `paidonce_${name}_total`, help, labelNames, registers: [this.registry] });
+    return new (prometheus().Counter)({ name: `paidonce_${name}_total`, help, labelNames, registers: [this.registry] });
   }
 }
 
 function ledgerGauges(health: LedgerHealth | undefined): Registry {
-  const registry = new Registry();
+  const registry = new (prometheus().Registry)();
   const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
-    new Gauge({ name: `paidonce_${name}`, help, labelNames, registers: [registry] });
+    new (prometheus().Gauge)({ name: `paidonce_${name}`, help, labelNames, registers: [registry] });
   gauge('database_up', 'Whether the database answered this scrape.').set(health ? 1 : 0);
   if (!health) return registry;
   gauge('events_unfinished', 'Events that are waiting or pending.').set(health.unfinished);

@@ -1,0 +1,81 @@
+import { entitlementOf, entitlementsOf } from './billing/access/grant-table.js';
+import type { Selling } from './billing/checkout/selling.js';
+import type { Orders } from './billing/orders/orders.js';
+import type { Subscriptions } from './billing/plans/subscriptions.js';
+import type { Engine } from './engine.js';
+import { accountIdOf, guestAccount } from './ledger/owners.js';
+import { migrate } from './platform/database/migrations.js';
+import { lazyCalls } from './platform/lazy.js';
+import type { CheckoutState, Entitlement } from './platform/public-types.js';
+import { checkText } from './platform/values/input.js';
+
+/** What both `paidonce` and `paidonce/web` offer. */
+export interface Calls extends Selling {
+  /** The webhook endpoint for Next.js, Hono and other servers that speak `Request` and `Response`. */
+  readonly handler: (request: Request) => Promise<Response>;
+  /** Registers orders, and takes their money. */
+  readonly orders: Orders;
+  /** Previews and changes plans, cancels and resumes. */
+  readonly subscriptions: Subscriptions;
+  /** Whether the account has the feature now. */
+  has(accountId: string, feature: string): Promise<boolean>;
+  /** How much of the feature the account has now, 0 if none. */
+  quantity(accountId: string, feature: string): Promise<number>;
+  /** All that the account has now, by feature. */
+  entitlements(accountId: string): Promise<Entitlement[]>;
+  /** What has become of a Checkout, for a success page of your own. It grants nothing. */
+  checkoutState(sessionId: string): Promise<CheckoutState>;
+  /** Hands a guest's purchases to an account, and counts them. Call it only once you have verified the address. */
+  claimGuest(email: string, accountId: string): Promise<number>;
+  /** Merges one account into another: its sales, access and Stripe customer. Counts the orders and subscriptions. */
+  moveAccount(from: string, to: string): Promise<number>;
+  /** Creates or updates the `paidonce` schema, and names the migrations applied. Safe to run twice or at once. */
+  migrate(): Promise<string[]>;
+}
+
+/**
+ * Nothing here asks for the engine until a call is made. A serverless function pays for every import at each cold start,
+ * so only what `has()` needs is imported at the top, and each other group of calls loads its own code.
+ */
+export function createCalls(engine: () => Engine): Calls {
+  return {
+    ...accessCalls(engine),
+    ...lazyCalls(['handler'], async () => ({
+      handler: (await import('./api/web-handler.js')).webHandler(engine()),
+    })),
+    ...lazyCalls(['checkout', 'portal', 'billing'], async () =>
+      (await import('./billing/checkout/selling.js')).createSelling(engine()),
+    ),
+    orders: lazyCalls(['put', 'get', 'paymentIntent', 'charge', 'capture', 'cancel', 'refund'], async () =>
+      (await import('./billing/orders/orders.js')).createOrders(engine()),
+    ),
+    subscriptions: lazyCalls(['preview', 'change', 'cancel', 'resume'], async () =>
+      (await import('./billing/plans/subscriptions.js')).createSubscriptions(engine()),
+    ),
+    checkoutState: async (sessionId) =>
+      (await import('./billing/checkout/state.js')).checkoutState(engine().db, checkText(sessionId, 'sessionId')),
+    migrate: async () => {
+      const applied = await migrate(engine().db);
+      if (engine().deployment.livemode)
+        await (await import('./billing/access/test-sales.js')).retireTestSales(engine());
+      return applied;
+    },
+  };
+}
+
+type AccessCalls = Pick<Calls, 'has' | 'quantity' | 'entitlements' | 'claimGuest' | 'moveAccount'>;
+
+function accessCalls(engine: () => Engine): AccessCalls {
+  const quantity = async (accountId: string, feature: string): Promise<number> =>
+    (await entitlementOf(engine().db, checkText(accountId, 'accountId'), checkText(feature, 'feature')))?.quantity ?? 0;
+  const move = async (from: string, to: string): Promise<number> =>
+    (await import('./billing/access/moving.js')).moveAccount(engine(), from, to);
+  return {
+    quantity,
+    has: async (accountId, feature) => (await quantity(accountId, feature)) > 0,
+    entitlements: async (accountId) => entitlementsOf(engine().db, checkText(accountId, 'accountId')),
+    claimGuest: async (email, accountId) =>
+      move(guestAccount(checkText(email, 'email')), checkText(accountId, 'accountId')),
+    moveAccount: async (from, to) => move(accountIdOf(checkText(from, 'from')), accountIdOf(checkText(to, 'to'))),
+  };
+}
