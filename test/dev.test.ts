@@ -71,7 +71,7 @@ describe("dev, in a folder whose .env names the user's own services", START, () 
   test('the printed curl is fulfilled, then a duplicate', async () => {
     const [script, eventId] = /^BODY=.*?(evt_\w+).*?; done$/ms.exec(dev.output());
     expect((await promisify(execFile)('sh', ['-c', script])).stdout).toBe('204\n204\n');
-    await expect.poll(dev.output).toMatch(new RegExp(`done .*${eventId}\\n +paid, granted pro.*receipt sent`));
+    await expect.poll(dev.output).toMatch(new RegExp(`done .*${eventId}\\n +paid .*, granted pro.*receipt sent`));
     expect(dev.output()).toMatch(new RegExp(`new .*${eventId}.*duplicate [^\\n]*${eventId}`, 's'));
   });
 

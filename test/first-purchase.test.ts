@@ -34,7 +34,7 @@ test('the five events of a purchase cost one read of Stripe, no write and one wo
     ['payment_intent.created', 'ignored', null],
     ['charge.succeeded', 'ignored', null],
     ['payment_intent.succeeded', 'covered', events[3].id],
-    ['checkout.session.completed', 'done', 'paid, granted pro, receipt sent'],
+    ['checkout.session.completed', 'done', 'paid $20.00, granted pro, receipt sent'],
     ['charge.updated', 'ignored', null],
   ]);
   expect(shop.stripe.counters).toMatchObject({ reads: 1, writes: 0 });

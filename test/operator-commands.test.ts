@@ -144,7 +144,9 @@ describe.concurrent('events retry', () => {
     expect((await workflow.describe()).status.name).toBe('TERMINATED');
     expect(await shop.event(event.id)).toMatchObject({ status: 'terminated' });
 
-    expect((await run('events', 'retry', event.id, '--wait', '50')).out).toMatch(/done +ended +paid, granted pro/);
+    expect((await run('events', 'retry', event.id, '--wait', '50')).out).toMatch(
+      /done +ended +paid \$20.00, granted pro/,
+    );
     await expectFulfilledOnce(shop, 'ended');
     expect((await history('ended')).actions).toMatchObject([{ action: 'retry', target: event.id, actor: 'on-call' }]);
   });
@@ -184,7 +186,7 @@ describe.concurrent('events retry', () => {
     });
 
     expect((await shop.event(event.id)).outcome).not.toBe('the old result');
-    await untilEvent(shop, event, { status: 'done', outcome: 'paid, granted pro' });
+    await untilEvent(shop, event, { status: 'done', outcome: 'paid $20.00, granted pro' });
   });
 
   test('after a catalog fix, unmatched orders are fulfilled and their findings close', async () => {

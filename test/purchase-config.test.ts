@@ -52,7 +52,9 @@ describe.concurrent('a config of functions', () => {
   test("another product's sale needs no owner and is no finding", async () => {
     const purchase = shop.stripe.buy({ ...pro, metadata: { app: 'other' }, email: 'theirs@example.com' });
     await shop.deliver(purchase);
-    expect(await shop.event(eventOf(purchase).id)).toMatchObject({ outcome: 'unmatched' });
+    expect(await shop.event(eventOf(purchase).id)).toMatchObject({
+      outcome: expect.stringContaining('nothing granted: '),
+    });
     expect([await shop.openFindings(purchase.session.id), shop.mailsTo('theirs@example.com')]).toEqual([[], []]);
   });
 

@@ -243,5 +243,5 @@ test('a repair is a workflow, and reads Stripe once however long it waits for it
   expect(shop.stripe.requests.filter(({ path }) => path.endsWith(session.id))).toHaveLength(1);
   const [job, ...others] = await shop.query('select event_id from paidonce.stripe_events');
   expect(others).toEqual([]);
-  expect(await (await workflowOf(shop, job.event_id)).result()).toBe('paid, granted pro, receipt sent');
+  expect(await (await workflowOf(shop, job.event_id)).result()).toBe('paid $20.00, granted pro, receipt sent');
 });

@@ -117,7 +117,7 @@ describe.concurrent('a step that fails goes on as a regular activity', () => {
     await shop.inbox.fail('unknown-recipient', { to: 'nobody@example.com' });
     const purchase = buyAs(shop, 'nobody');
     await shop.stripe.deliver(eventOf(purchase));
-    await untilEvent(shop, eventOf(purchase), { outcome: 'paid, granted pro, receipt undeliverable' });
+    await untilEvent(shop, eventOf(purchase), { outcome: 'paid $20.00, granted pro, receipt undeliverable' });
     expect(shop.inbox.struck['unknown-recipient']).toBe(1);
     expect(await shop.openFindings(purchase.paymentIntent.id)).toMatchObject([{ kind: 'mail_undeliverable' }]);
   });

@@ -35,7 +35,7 @@ test('a healthy purchase shows charge, entitlement and email, and its result', a
 
   const { page, picture } = await openUi();
   await page.goto(`${sharedServices().temporalUiUrl}/namespaces/default/workflows/${event.id}`);
-  await page.getByText('paid, granted pro, receipt sent').first().waitFor();
+  await page.getByText('paid $20.00, granted pro, receipt sent').first().waitFor();
   const labels = page.locator('svg text, svg p').filter({ hasNotText: /^\s*\d/ });
   await eventually(async () => expect(await labels.allTextContents()).toEqual(['email', 'entitlement', 'charge']));
   await picture('ui-steps', 820);
@@ -87,7 +87,7 @@ test('mail is refused: search by account, read the cause, mend it, press Reset, 
 
   const { events } = (await paidonce(shop, ['events', 'show', ACCOUNT, '--json'])).json();
   await page.goto(events.find((each) => each.eventId === event.id).workflowUrl);
-  await page.getByText('paid, granted pro, receipt sent').first().waitFor();
+  await page.getByText('paid $20.00, granted pro, receipt sent').first().waitFor();
   await page.getByRole('tab', { name: 'User Metadata' }).click();
   const inStripe = page.frameLocator('iframe').first().getByRole('link', { name: 'Open in Stripe' });
   expect(await inStripe.getAttribute('href')).toBe(

@@ -101,7 +101,7 @@ describe("another release's open workflows", () => {
     await shop.paidonce.startWorker();
     await shop.settled();
     await expectFulfilledOnce(shop, 'older');
-    expect(await (await workflowOf(shop, older.event.id)).result()).toBe('paid, granted pro, receipt sent');
+    expect(await (await workflowOf(shop, older.event.id)).result()).toBe('paid $20.00, granted pro, receipt sent');
     expect([(await shop.event(cancelled.event.id)).status, await shop.features('cancelled')]).toEqual([
       'terminated',
       [],
@@ -168,7 +168,7 @@ test("a second deployment in the namespace goes its own way, and its retry leave
   await second.settled();
   await expectFulfilledOnce(second, 'shared');
   const ownId = `${event.id}:${await second.engine.deployment.id()}`;
-  expect(await (await workflowOf(second, ownId)).result()).toBe('paid, granted pro, receipt sent');
+  expect(await (await workflowOf(second, ownId)).result()).toBe('paid $20.00, granted pro, receipt sent');
 
   await second.query('update paidonce.stripe_events set workflow_id = null');
   await markForRetry(second.engine.db, [event.id]);

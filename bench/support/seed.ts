@@ -40,7 +40,7 @@ const EVENTS = `
     prefix || n, kind, case when acted then prefix || n end, case when acted then 'pi_seed_' || n end,
     case when acted then 'seed_' || n end, case when acted then 'cs_seed_' || n end,
     case when status = 'covered' then 'evt_seed_' || n || '_4' end,
-    case when status = 'done' then 'paid, granted pro, receipt sent' end,
+    case when status = 'done' then 'paid $20.00, granted pro, receipt sent' end,
     case when at > now() - interval '90 days' then json_build_object('type', type, 'data', json_build_object('object',
       json_build_object('id', prefix || n, 'email', 'seed_' || n || '@example.com', 'rest', filler))) end
   from generate_series($1::int - $2::int + 1, $1::int) n,

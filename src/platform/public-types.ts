@@ -53,6 +53,8 @@ export interface Order {
   lines: LineItem[];
   email: string | null;
   name: string | null;
+  /** The language that Checkout was set to, or else the Stripe customer's preferred one, such as `de` or `pt-BR`. */
+  locale: string | null;
   metadata: Record<string, string>;
   failure: PaymentFailure | null;
   paidAt: IsoTime | null;
@@ -125,6 +127,8 @@ export interface Subscription {
   accessUntil: IsoTime | null;
   email: string | null;
   name: string | null;
+  /** The language that Checkout was set to, or else the Stripe customer's preferred one, such as `de` or `pt-BR`. */
+  locale: string | null;
   metadata: Record<string, string>;
   customerId: string;
   stripeAccount: string | null;

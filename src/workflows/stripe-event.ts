@@ -13,7 +13,7 @@ const UNTIL_DONE = { startToCloseTimeout: '2h', heartbeatTimeout: '10s', retry: 
 
 /** One Stripe event, from its record in the ledger to its receipt. The workflow's id is the event's. */
 export async function stripeEvent({ eventId }: EventRef): Promise<string> {
-  const charged = await step<Charged>('charge', { eventId });
+  const charged = await step<Charged>('charge', { eventId }, summaryOfCharge(eventId));
   const entitled = await step<Entitled>('entitlement', charged);
   correctAccount(entitled.accountTag);
   // Email and each hook go side by side, so that none holds up another. The last to end closes the ledger's row.
@@ -21,6 +21,13 @@ export async function stripeEvent({ eventId }: EventRef): Promise<string> {
     activitiesFor(entitled.owed).map(({ name, summary }) => step<string>(name, entitled, summary)),
   );
   return outcomeOf(entitled.summary, done);
+}
+
+/** Whoever finds the step stuck must not fear that a buyer who has paid is being charged again. */
+function summaryOfCharge(eventId: string): string {
+  if (/^(charge|capture|cancel)-/.test(eventId)) return 'makes the charge, capture or cancel that the app asked for';
+  if (eventId.startsWith('write-')) return 'finishes a request to Stripe that its caller left unfinished';
+  return 'only verifies with Stripe, unless Checkout saved a card to be charged';
 }
 
 /** A short first try, and then a regular activity. In a cancelled workflow, Temporal refuses to schedule that. */

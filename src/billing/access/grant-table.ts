@@ -1,7 +1,7 @@
 import { nextRevision } from '../../ledger/effects/revisions.js';
 import { asJson, asRows, type Sql, type Transaction } from '../../platform/database/database.js';
 import { prepared } from '../../platform/database/prepared.js';
-import type { Entitlement } from '../../platform/public-types.js';
+import type { Entitlement, IsoTime } from '../../platform/public-types.js';
 import type { Grant } from './grants.js';
 
 const COLUMNS = 'source_id, line, feature, account_id, quantity, since, days, starts_at, expires_at';
@@ -99,4 +99,14 @@ export function takeLapsedAccess(sql: Transaction, limit: number): Promise<{ acc
      returning account_id`,
     [limit],
   );
+}
+
+/** A sale's grants as they stand, with passes chained and revocations applied, and the time to judge them by. */
+export function standingGrantsOf(
+  sql: Transaction,
+  sourceId: string,
+): Promise<(Grant & { revoked: boolean; now: IsoTime })[]> {
+  const text = prepared(`select ${COLUMNS}, ${IS_REVOKED} as revoked, paidonce.now()
+    from paidonce.grants g where source_id = $1 order by line, feature`);
+  return sql.query(text, [sourceId]);
 }

@@ -1,4 +1,5 @@
 import { nextRevision } from '../../ledger/effects/revisions.js';
+import type { Startable } from '../../ledger/events.js';
 import { lockName, type Transaction } from '../../platform/database/database.js';
 import { learnCustomer } from '../sales/customers.js';
 import { type AccessParts, chainPassesOf, recordAccessJobs } from './changes.js';
@@ -57,17 +58,25 @@ export async function moveEverything(
 
 /** Merges one account into another, and counts the orders and subscriptions moved. The hooks run for both. */
 export async function moveAccount(parts: AccessParts, from: string, to: string): Promise<number> {
-  const { saleIds, jobs } = await parts.db.transaction(async (sql) => {
-    // What is bought later as this Stripe customer goes there too.
-    if (from.startsWith('cus_')) {
-      await lockName(sql, `customer:${from}`);
-      await learnCustomer(sql, from, to);
-    }
-    const { saleIds, touched } = await moveEverything(sql, from, to);
-    await chainPassesOf(sql, touched);
-    const changed = saleIds.length + touched.length > 0;
-    return { saleIds, jobs: await recordAccessJobs(parts, sql, changed ? [from, to] : []) };
-  });
+  const { saleIds, jobs } = await parts.db.transaction((sql) => mergeAccounts(parts, sql, from, to));
   parts.jobs.start(jobs);
   return saleIds.length;
+}
+
+/** The same, within the caller's transaction. Its jobs are to be started once that has committed. */
+export async function mergeAccounts(
+  parts: AccessParts,
+  sql: Transaction,
+  from: string,
+  to: string,
+): Promise<{ saleIds: string[]; jobs: Startable[] }> {
+  // What is bought later as this Stripe customer goes there too.
+  if (from.startsWith('cus_')) {
+    await lockName(sql, `customer:${from}`);
+    await learnCustomer(sql, from, to);
+  }
+  const { saleIds, touched } = await moveEverything(sql, from, to);
+  await chainPassesOf(sql, touched);
+  const changed = saleIds.length + touched.length > 0;
+  return { saleIds, jobs: await recordAccessJobs(parts, sql, changed ? [from, to] : []) };
 }

@@ -12,8 +12,9 @@ import type { IsoTime } from '../../platform/public-types.js';
 import type { Logger } from '../../platform/telemetry/log.js';
 import type { Metrics } from '../../platform/telemetry/metrics.js';
 import { distinct } from '../../platform/values/lists.js';
+import { later } from '../../platform/values/time.js';
 import { accessEffects, chainPassesOf, changesOfSales } from '../access/changes.js';
-import { replaceGrants, type Touched } from '../access/grant-table.js';
+import { replaceGrants, standingGrantsOf, type Touched } from '../access/grant-table.js';
 import { moveEverything } from '../access/moving.js';
 import { accountOfCustomer, learnCustomer } from '../sales/customers.js';
 import type { OrderRecord } from '../sales/order.js';
@@ -27,14 +28,9 @@ import {
   markSubscriptionEntitled,
   unendedSubscriptions,
 } from '../subscriptions/subscription-table.js';
-import {
-  accessPhrase,
-  type Consequences,
-  consequencesOfOrder,
-  consequencesOfSubscription,
-  liveFeatures,
-} from './consequences.js';
+import { type Consequences, consequencesOfOrder, consequencesOfSubscription } from './consequences.js';
 import { type EventHookParts, eventHookEffects } from './event-hooks.js';
+import { accessPhrases, type StandingGrant } from './result-words.js';
 import type { Charged, Entitled, Recorded } from './step-results.js';
 
 export interface EntitlementParts extends EventHookParts {
@@ -68,6 +64,14 @@ export async function entitle(
   };
 }
 
+/** A sale whose grants have been written. */
+interface Applied extends Pick<Consequences, 'words' | 'grants'> {
+  sourceId: string;
+  hadGrants: boolean;
+  /** Nothing can have ended or hidden its grants, which spares a healthy purchase a query. */
+  standsAsWritten: boolean;
+}
+
 class EntitlementStep {
   readonly phrases: (string | null)[] = [];
   accountId: string | null = null;
@@ -76,6 +80,8 @@ class EntitlementStep {
   private orderId: string | null = null;
   private readonly touched: Touched[] = [];
   private readonly effects: Effect[] = [];
+  private readonly applied: Applied[] = [];
+  private readonly subscriptions = new Map<string | null, SubscriptionRecord>();
   /** Accounts whose other sales may have changed too. */
   private readonly movedTo = new Set<string>();
 
@@ -97,6 +103,7 @@ class EntitlementStep {
     }
     for (const accountId of this.movedTo) this.effects.push(...(await changesOfSales(sql, accountId, event.createdAt)));
     await chainPassesOf(sql, this.touched);
+    for (const sale of this.applied) await this.describe(sale);
 
     const announced = parts.hooks.has('accessChanged') ? await accessEffects(sql, this.touched, event.createdAt) : [];
     const effects = [...this.effects, ...eventHooks, ...announced];
@@ -110,8 +117,13 @@ class EntitlementStep {
     if (!locked) return;
     const order = await this.withOwner(locked);
     this.orderId ??= id;
-    const consequences = consequencesOfOrder(order, event.createdAt, this.fulfilFrom);
-    await this.apply(id, consequences);
+    const consequences = consequencesOfOrder(
+      order,
+      event.createdAt,
+      this.fulfilFrom,
+      this.subscriptions.get(order.subscriptionId),
+    );
+    await this.apply(id, consequences, { isNew: locked.change?.before === null });
     // Without the hook, a row for each change would only take room.
     if (this.parts.hooks.has('orderChanged'))
       this.effects.push(...changeOfOrder(locked, locked.change, event.createdAt));
@@ -123,6 +135,7 @@ class EntitlementStep {
     const locked = await lockSubscription(sql, id);
     if (!locked) return;
     const subscription = await this.withOwner(locked);
+    this.subscriptions.set(id, subscription);
     const { accountId } = subscription;
     const siblings = accountId ? await unendedSubscriptions(sql, 'account_id', accountId) : [];
     const consequences = consequencesOfSubscription(subscription, event.createdAt);
@@ -155,15 +168,28 @@ class EntitlementStep {
       : null;
   }
 
-  private async apply(sourceId: string, { status, grants, effects, findings, alerts }: Consequences): Promise<void> {
+  private async apply(
+    sourceId: string,
+    { words, grants, effects, findings, alerts }: Consequences,
+    { isNew = false } = {},
+  ): Promise<void> {
     const { sql, parts } = this;
     const touched = await replaceGrants(sql, sourceId, grants);
-    const features = liveFeatures(grants, this.event.createdAt);
     this.touched.push(...touched);
-    this.granted ||= features.length > 0;
-    this.phrases.push(status, accessPhrase(features, touched.length > 0));
+    const standsAsWritten = grants.length === 0 || (isNew && grants.every((grant) => !grant.expiresAt));
+    this.applied.push({ sourceId, words, grants, hadGrants: touched.length > 0, standsAsWritten });
     this.effects.push(...effects);
     await raiseFindings(sql, parts.log, findings);
     for (const alert of alerts) await raiseAlert(sql, parts.log, alert);
+  }
+
+  private async describe({ sourceId, words, grants, hadGrants, standsAsWritten }: Applied): Promise<void> {
+    const stored = standsAsWritten ? null : await standingGrantsOf(this.sql, sourceId);
+    // Under a test clock, events are dated by that.
+    const now = later(this.event.createdAt, stored?.[0]?.now ?? this.event.createdAt);
+    const standing: StandingGrant[] = stored ?? grants;
+    const access = grants.length > 0 ? accessPhrases(standing, now) : [hadGrants ? 'access ended' : words.ifNothing];
+    this.granted ||= standing.some(({ revoked, expiresAt }) => !revoked && (!expiresAt || expiresAt > now));
+    this.phrases.push(words.state, ...access, words.shortfall);
   }
 }

@@ -175,3 +175,23 @@ export function unknownLines(lines: MatchedLine[]): string {
     .slice(0, 10)
     .join(', ');
 }
+
+/** Why a sale gives nothing, in words that hold only ids. */
+export function whyUnmatched(unmatched: Unmatched, lines: MatchedLine[]): string {
+  switch (unmatched.reason) {
+    case 'catalog':
+      return lines.length > 0
+        ? `the catalog lacks ${unknownLines(lines)}`
+        : 'it has no lines to look up in the catalog';
+    case 'ignored':
+      return "the config's ignore gives it to another product";
+    case 'stranger':
+      return 'connectedAccounts lacks its Stripe account';
+    case 'test':
+      return 'it is from test mode, and the key is a live one';
+    case 'duplicate':
+      return `order ${unmatched.orderId} was paid already`;
+    case 'mismatch':
+      return `its amount or currency is not that of order ${unmatched.orderId}`;
+  }
+}

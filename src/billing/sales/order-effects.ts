@@ -1,23 +1,28 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Effect, hookEffect, mailEffect, stateHookEffect } from '../../ledger/effects/effect.js';
-import type { MailFacts } from '../../platform/config/mail-options.js';
+import type { MailFacts, PlanTerms } from '../../platform/config/mail-options.js';
 import { effectKey } from '../../platform/keys.js';
 import type { IsoTime, Order } from '../../platform/public-types.js';
+import { latest } from '../../platform/values/time.js';
+import type { SubscriptionRecord } from '../subscriptions/subscription.js';
 import { type OrderRecord, publicOrder } from './order.js';
 import { isChargeback, refundCounts } from './purchase.js';
 
+/** The subscription whose invoice an order is. */
+type Renewing = Pick<SubscriptionRecord, 'currentPeriodEnd' | 'cancelAt' | 'endedAt' | 'collectionPaused'>;
+
 /** Everything that the order's present state calls for. Unique keys drop what was recorded before. */
-export function effectsOfOrder(record: OrderRecord, now: IsoTime): Effect[] {
+export function effectsOfOrder(record: OrderRecord, now: IsoTime, subscription?: Renewing): Effect[] {
   if (record.unmatched) return [];
-  return record.paidAt ? effectsOfPayment(record, record.paidAt) : effectsOfFailure(record, now);
+  return record.paidAt ? effectsOfPayment(record, record.paidAt, subscription) : effectsOfFailure(record, now);
 }
 
-function effectsOfPayment(record: OrderRecord, paidAt: IsoTime): Effect[] {
+function effectsOfPayment(record: OrderRecord, paidAt: IsoTime, subscription?: Renewing): Effect[] {
   const order = publicOrder(record);
   const { id: sourceId, email, intentId } = record;
   const payment = { sourceId, ids: [sourceId], at: paidAt };
   const effects = [hookEffect('orderPaid', { order }, payment)];
-  if (!isZeroInvoice(record)) effects.push(mailEffect('receipt', email, receiptFacts(record), payment));
+  if (!isZeroInvoice(record)) effects.push(mailEffect('receipt', email, receiptFacts(record, subscription), payment));
   if (intentId && intentId !== record.paymentId) {
     const key = effectKey('cancel-intent', intentId);
     effects.push({ key, kind: 'cancel_intent', name: intentId, sourceId, recipient: null, facts: {}, at: paidAt });
@@ -35,9 +40,31 @@ function effectsOfPayment(record: OrderRecord, paidAt: IsoTime): Effect[] {
   return effects;
 }
 
-export function receiptFacts(record: OrderRecord): MailFacts['receipt'] {
+export function receiptFacts(record: OrderRecord, subscription?: Renewing): MailFacts['receipt'] {
   const { amount, collected } = record;
-  return { order: publicOrder(record), ...(collected !== amount && { paid: collected }) };
+  return {
+    order: publicOrder(record),
+    ...(collected !== amount && { paid: collected }),
+    ...(subscription && { plan: planTerms(record, subscription) }),
+  };
+}
+
+function planTerms(
+  { lines }: OrderRecord,
+  { currentPeriodEnd, cancelAt, endedAt, collectionPaused }: Renewing,
+): PlanTerms {
+  // Usage and earlier changes are billed in arrears, so the period that starts last is the one being paid for.
+  const periods = lines.flatMap(({ billedAs, period }) =>
+    billedAs === 'plan' && period && period.start < period.end ? period : [],
+  );
+  const start = latest(periods.map((period) => period.start));
+  const endsAt = endedAt ?? cancelAt;
+  const renews = !endedAt && !collectionPaused && currentPeriodEnd !== null && (!endsAt || endsAt > currentPeriodEnd);
+  return {
+    period: periods.find((period) => period.start === start) ?? null,
+    renewsAt: renews ? currentPeriodEnd : null,
+    endsAt,
+  };
 }
 
 function effectsOfFailure(record: OrderRecord, at: IsoTime): Effect[] {

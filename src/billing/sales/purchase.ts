@@ -23,6 +23,7 @@ export interface Purchase extends Sale {
   name: string | null;
   /** The Stripe customer's present address, which goes before the one that the buyer gave with the purchase. */
   customerEmail: string | null;
+  locale: string | null;
   billingReason: string | null;
   amount: number;
   currency: string;

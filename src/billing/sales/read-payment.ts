@@ -24,13 +24,14 @@ const INSTRUCTIONS = [
 /** What a sale takes from its customer, which the request has asked Stripe to expand. */
 export function detailsOfCustomer(
   field: string | Stripe.Customer | Stripe.DeletedCustomer | null,
-): Pick<Purchase, 'customerId' | 'customerEmail' | 'customerMetadata'> {
+): Pick<Purchase, 'customerId' | 'customerEmail' | 'customerMetadata' | 'locale'> {
   const customer = expanded(field);
   const present = customer?.deleted ? null : customer;
   return {
     customerId: idOf(customer),
     customerEmail: present?.email ?? null,
     customerMetadata: present?.metadata ?? {},
+    locale: present?.preferred_locales?.[0] ?? null,
   };
 }
 

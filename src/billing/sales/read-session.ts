@@ -29,6 +29,7 @@ export async function purchaseOfSession(scope: Scope, session: Session, payment:
     scope.api.checkout.sessions.listLineItems(session.id, { limit: PAGE_SIZE }, scope.options),
   );
   const amount = session.amount_total ?? 0;
+  const customer = detailsOfCustomer(session.customer);
   const state = stateOf(session, payment);
   const { amount_discount: discount = 0, amount_tax: allTax = 0 } = session.total_details ?? {};
   const shipping = session.total_details?.amount_shipping ?? 0;
@@ -51,7 +52,8 @@ export async function purchaseOfSession(scope: Scope, session: Session, payment:
     lines: items.map(lineOfItem),
     metadata: { ...payment?.metadata, ...session.metadata },
     clientReferenceId: session.client_reference_id,
-    ...detailsOfCustomer(session.customer),
+    ...customer,
+    locale: localeOf(session) ?? customer.locale,
     billingReason: null,
     email: session.customer_details?.email ?? session.customer_email ?? payment?.email ?? null,
     name: session.customer_details?.name ?? null,
@@ -80,7 +82,13 @@ function lineOfItem(item: Stripe.LineItem): LineItem {
 }
 
 export function signUpOf(session: Session): SignUp {
-  return { sessionId: session.id, clientReferenceId: session.client_reference_id, metadata: session.metadata ?? {} };
+  const { id: sessionId, client_reference_id: clientReferenceId, metadata } = session;
+  return { sessionId, clientReferenceId, metadata: metadata ?? {}, locale: localeOf(session) };
+}
+
+// With "auto" Checkout follows the browser, and does not say which language that was.
+function localeOf({ locale }: Session): string | null {
+  return locale && locale !== 'auto' ? locale : null;
 }
 
 /** Null unless the setup-mode Session did save a card. */

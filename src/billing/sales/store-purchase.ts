@@ -30,7 +30,8 @@ export async function storePurchase(storing: Storing, read: Purchase): Promise<S
 
   const match = keptMatch(stored, prompt) ?? (await matchSale(config, purchase, stored?.lines));
   const ignored = match.unmatched?.reason === 'ignored';
-  if (!isWorthStoring(purchase, match, stored)) return { recorded: [], ignored };
+  if (!isWorthStoring(purchase, match, stored))
+    return { recorded: [], ignored, note: 'not paid, and it would give nothing here' };
   const owner = await findOwner(db, config, purchase, { match, stored, needed: purchase.state === 'collected' });
   const order = orderFromPurchase(base, purchase, { ...match, ...owner }, prompt);
   return { recorded: [await storeOrder(storing, order, stored, purchase)], ignored };

@@ -116,6 +116,7 @@ function stateOf(
     customerMetadata: customer.deleted ? {} : customer.metadata,
     email: customer.deleted ? null : (customer.email ?? expanded(subscription.latest_invoice)?.customer_email ?? null),
     name: customer.deleted ? null : (customer.name ?? null),
+    locale: detailsOfCustomer(subscription.customer).locale,
     startedAt: fromUnix(subscription.created),
     endedAt: timeOrNull(subscription.ended_at),
     endedForNonPayment: NON_PAYMENT.includes(subscription.cancellation_details?.reason),

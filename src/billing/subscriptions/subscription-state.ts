@@ -9,6 +9,7 @@ export interface SignUp {
   sessionId: string;
   clientReferenceId: string | null;
   metadata: Record<string, string>;
+  locale?: string | null;
 }
 
 export interface SubscriptionItem extends LineItem {
@@ -51,6 +52,8 @@ export interface SubscriptionState {
   customerMetadata: Record<string, string>;
   email: string | null;
   name: string | null;
+  /** The customer's preferred language. */
+  locale: string | null;
   stripeAccount: string | null;
   startedAt: IsoTime;
   currentPeriodEnd: IsoTime | null;

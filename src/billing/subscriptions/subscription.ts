@@ -75,6 +75,7 @@ export function subscriptionFromState(
     plan: plan?.lookupKey ?? plan?.priceId ?? null,
     email: state.email ?? stored?.email ?? null,
     name: state.name ?? stored?.name ?? null,
+    locale: checkout?.locale ?? state.locale ?? null,
     metadata: saleOfSubscription(state, paid, stored).metadata,
     accessUntil: latest(access.map((item) => item.until)),
     failedInvoices: paid.failedInvoices,
@@ -115,6 +116,7 @@ export function publicSubscription(record: SubscriptionRecord): Subscription {
     accessUntil: record.accessUntil,
     email: record.email,
     name: record.name,
+    locale: record.locale,
     metadata: record.metadata,
     customerId: record.customerId,
     stripeAccount: record.stripeAccount,
@@ -128,7 +130,7 @@ export function orderOfInvoice(
   lines: MatchedLine[],
   subscription: Pick<
     SubscriptionRecord,
-    'id' | 'endedAt' | 'accountId' | 'ownerSource' | 'unmatched' | 'email' | 'metadata'
+    'id' | 'endedAt' | 'accountId' | 'ownerSource' | 'unmatched' | 'email' | 'locale' | 'metadata'
   >,
   prompt: Prompt,
 ): OrderRecord {
@@ -138,6 +140,7 @@ export function orderOfInvoice(
   const bought = {
     ...invoice,
     email: invoice.email ?? subscription.email,
+    locale: subscription.locale,
     metadata: { ...subscription.metadata, ...invoice.metadata },
   };
   const order = orderFromPurchase(base, bought, { lines, unmatched, accountId, ownerSource }, prompt);

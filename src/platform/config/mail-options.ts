@@ -1,9 +1,19 @@
-import type { OpenInvoice, Order, Refund, Subscription } from '../public-types.js';
+import type { IsoTime, OpenInvoice, Order, Refund, Subscription } from '../public-types.js';
+
+/** What the receipt of a subscription's invoice says of the subscription. */
+export interface PlanTerms {
+  /** The time that the invoice pays for. */
+  period: { start: IsoTime; end: IsoTime } | null;
+  /** When Stripe next bills it, if it will. */
+  renewsAt: IsoTime | null;
+  /** When it ends or ended, if it is cancelled. */
+  endsAt: IsoTime | null;
+}
 
 /** What each kind of mail to a buyer is about. The kind is also the value of its `X-Paidonce-Mail` header. */
 export interface MailFacts {
   /** `paid` is what the buyer paid, where a partial capture or their balance makes it differ from the order's amount. */
-  receipt: { order: Order; paid?: number };
+  receipt: { order: Order; paid?: number; plan?: PlanTerms };
   refund: { order: Order; refund: Refund; paid?: number };
   /** An off-session charge was declined, or a bank debit failed. */
   'payment-failed': { order: Order };

@@ -146,6 +146,8 @@ export interface CheckoutOptions extends Basket, Adjustments, Buyer, PaymentOpti
   /** Keeps the card for later, as `setup_future_usage` does. */
   saveCard?: boolean;
   paymentLink?: string;
+  /** The language that Checkout is set to, such as `de`. */
+  locale?: Stripe.Checkout.Session.Locale;
   successUrl?: string;
   cancelUrl?: string;
   /** Unix seconds. Default: in 24 hours. */
@@ -164,6 +166,7 @@ export interface CustomerOptions extends Placement {
   email?: string;
   name?: string;
   metadata?: Metadata;
+  preferredLocales?: string[];
   card?: Behaviour;
 }
 

@@ -11,8 +11,8 @@ import { type Call, type Route, route } from './route.js';
 const MAX_REFERENCE_LENGTH = 200;
 
 /** The second line's parameters are accepted and have no effect. */
-const SESSION_PARAMS = `cancel_url client_reference_id currency customer customer_creation customer_email expires_at invoice_creation line_items metadata mode payment_intent_data redirect_on_completion return_url setup_intent_data subscription_data success_url ui_mode
-  allow_promotion_codes allowed_payment_method_types automatic_tax billing_address_collection custom_text locale payment_method_collection submit_type`;
+const SESSION_PARAMS = `cancel_url client_reference_id currency customer customer_creation customer_email expires_at invoice_creation line_items locale metadata mode payment_intent_data redirect_on_completion return_url setup_intent_data subscription_data success_url ui_mode
+  allow_promotion_codes allowed_payment_method_types automatic_tax billing_address_collection custom_text payment_method_collection submit_type`;
 
 function readLine(world: World, row: Params, mode: CheckoutOptions['mode']): LineOptions & { currency: string } {
   const listed = world.store.find('price', row.text('price'));
@@ -100,6 +100,7 @@ function createSession(call: Call): object {
     expiresAt: params.integer('expires_at'),
     intentMetadata: intent.metadata(),
     invoiceCreation: params.nested('invoice_creation').flag('enabled'),
+    locale: params.text('locale') as CheckoutOptions['locale'],
     manualCapture: intent.text('capture_method') === 'manual',
     metadata: params.metadata(),
     saveCard: intent.has('setup_future_usage'),

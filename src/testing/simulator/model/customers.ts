@@ -50,7 +50,7 @@ export function createCustomer(world: World, options: CustomerOptions): Stripe.C
     metadata: options.metadata ?? {},
     name: options.name ?? null,
     next_invoice_sequence: 1,
-    preferred_locales: [],
+    preferred_locales: options.preferredLocales ?? [],
     tax_exempt: 'none',
   });
   return world.emit('customer.created', customer);

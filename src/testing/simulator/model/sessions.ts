@@ -15,7 +15,7 @@ const SESSION_DEFAULTS = {
     'after_expiration allow_promotion_codes allowed_payment_method_types billing_address_collection client_secret',
   ),
   ...nulls('collected_information consent consent_collection currency_conversion customer_account customer_details'),
-  ...nulls('integration_identifier invoice locale managed_payments origin_context payment_intent permissions'),
+  ...nulls('integration_identifier invoice managed_payments origin_context payment_intent permissions'),
   ...nulls('payment_method_configuration_details recovered_from saved_payment_method_options setup_intent'),
   ...nulls('shipping_address_collection submit_type subscription wallet_options'),
   adaptive_pricing: { enabled: false },
@@ -94,6 +94,7 @@ export function openSession(world: World, options: CheckoutOptions, id?: string)
     expires_at: options.expiresAt ?? stamp.created + DAY,
     invoice_creation:
       mode === 'payment' ? { enabled: options.invoiceCreation ?? false, invoice_data: INVOICE_DATA } : null,
+    locale: options.locale ?? null,
     metadata: options.metadata ?? {},
     mode,
     payment_link: options.paymentLink ?? null,
