@@ -2,7 +2,7 @@ import type { Pool } from 'pg';
 import { AlertWatch } from './ledger/alerts/watch.js';
 import { Jobs } from './ledger/jobs.js';
 import { Recorder } from './ledger/recorder.js';
-import type { RoutingPolicy } from './ledger/routing.js';
+import { hookedEventTypes, type RoutingPolicy } from './ledger/routing.js';
 import { Starter } from './ledger/starter.js';
 import { configFaults, timeOf } from './platform/config/check-config.js';
 import type { Config } from './platform/config/config.js';
@@ -28,6 +28,7 @@ import { PaidonceError } from './platform/errors.js';
 import { lazy } from './platform/lazy.js';
 import { smtpFaults } from './platform/mail/smtp-settings.js';
 import { StripeClients } from './platform/stripe/client.js';
+import { errorReporter, type ReportError } from './platform/telemetry/error-reports.js';
 import { type Describe, errorDescriber, jsonLogger, type Logger } from './platform/telemetry/log.js';
 import { Metrics } from './platform/telemetry/metrics.js';
 import { TemporalLink } from './platform/temporal/link.js';
@@ -56,6 +57,7 @@ export class Engine {
   readonly log: Logger;
   declare readonly metrics: Metrics;
   readonly describe: Describe;
+  readonly reportError: ReportError;
   readonly db: Database;
   readonly hookConnections: HookConnections;
   readonly deployment: Deployment;
@@ -81,9 +83,11 @@ export class Engine {
     this.settings = settings;
     this.timing = { ...DEFAULT_TIMING, ...options.timing };
     this.hooks = namedHooks(config.hooks);
-    this.routing = { livemode: settings.livemode, hasEventHook: (type) => type.includes('.') && this.hooks.has(type) };
+    const hookedTypes = new Set(hookedEventTypes(this.hooks.keys()));
+    this.routing = { livemode: settings.livemode, hasEventHook: (type) => hookedTypes.has(type) };
     this.log = options.logger ?? jsonLogger(settings.logLevel);
     this.describe = errorDescriber(secretsOf(settings));
+    this.reportError = errorReporter(config.onError, this);
     // Made on first use, since `has()` counts nothing and Prometheus's client is slow to load.
     Object.defineProperty(this, 'metrics', { enumerable: true, get: lazy(() => new Metrics()) });
 
@@ -130,9 +134,11 @@ export class Engine {
   }
 
   private missing(needs: Need[]): string[] {
+    const { mail } = this.config ?? {};
+    const usesSmtp = mail !== false && !mail?.send;
     return missingVariables(
       this.env,
-      needs.filter((need) => need !== 'mail' || this.config?.mail !== false),
+      needs.filter((need) => need !== 'mail' || usesSmtp),
     );
   }
 }

@@ -17,6 +17,7 @@ export {
   type Catalog,
   type CatalogEntry,
   type Config,
+  type DevPrice,
   defineConfig,
   type MaybePromise,
   type Sale,
@@ -27,12 +28,15 @@ export type {
   MailContent,
   MailFacts,
   MailKind,
+  MailMessage,
   MailOptions,
   MailRewording,
   MailTemplate,
+  SendMail,
 } from './platform/config/mail-options.js';
 export type { Environment } from './platform/config/settings.js';
 export type { Timing } from './platform/config/timing.js';
 export { type ErrorCode, PaidonceError } from './platform/errors.js';
 export type * from './platform/public-types.js';
+export type { ErrorContext, OnError } from './platform/telemetry/error-reports.js';
 export type { Logger } from './platform/telemetry/log.js';

@@ -7,7 +7,6 @@ import { Client, Connection, WorkflowExecutionAlreadyStartedError } from '@tempo
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { createTransport, type Transporter } from 'nodemailer';
 import { Pool } from 'pg';
-import { SMTP_CONNECTIONS } from '../../src/platform/mail/smtp.js';
 import { DATABASE_CONNECTIONS, serveWebhook, stripeClient, variable } from '../support/baseline.js';
 import { bundleOf } from '../support/bundle.js';
 import { createActivities, SCHEMA } from './activities.js';

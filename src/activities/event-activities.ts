@@ -6,7 +6,9 @@ import type { Charged, Entitled, EventRef } from '../billing/fulfilment/step-res
 import { type FailureParts, recordFailure, recordFirstFailure } from '../ledger/stuck/failures.js';
 import { Retries } from '../ledger/stuck/retries.js';
 import type { StuckStep } from '../ledger/stuck/stuck-table.js';
+import type { Reporting } from '../platform/telemetry/error-reports.js';
 import type { TemporalLink } from '../platform/temporal/link.js';
+import { attemptOf, tracedStep } from './tracing.js';
 import { asTry, failureOfTry } from './try.js';
 
 export interface EventActivities {
@@ -16,7 +18,7 @@ export interface EventActivities {
   [effects: string]: (input: never) => Promise<unknown>;
 }
 
-type Parts = ChargeParts & EntitlementParts & FailureParts & { temporal: TemporalLink };
+type Parts = ChargeParts & EntitlementParts & FailureParts & Reporting & { temporal: TemporalLink };
 
 /** The steps of an event, by the names that Temporal knows them by. Each serves as a local and a regular activity. */
 export function eventActivities(parts: Parts): EventActivities {
@@ -27,7 +29,9 @@ export function eventActivities(parts: Parts): EventActivities {
     (input: Input): Promise<Result> =>
       asTry(parts.temporal, (info) => {
         const ref = { eventId: input.eventId, step: info.activityType };
-        return info.isLocal ? run(input, info) : retries.run(ref, (stuck) => run(input, info, stuck));
+        return tracedStep(parts.db, input.eventId, info, () =>
+          info.isLocal ? run(input, info) : retries.run(ref, (stuck) => run(input, info, stuck)),
+        );
       }).catch((error) => fail(parts, input.eventId, error));
   const carryOut = step((entitled: Entitled, { activityType }) => effects.carryOut(activityType, entitled));
   return {
@@ -39,9 +43,12 @@ export function eventActivities(parts: Parts): EventActivities {
   };
 }
 
-async function fail(parts: FailureParts, eventId: string, error: unknown): Promise<never> {
+async function fail(parts: FailureParts & Reporting, eventId: string, error: unknown): Promise<never> {
   if (error instanceof CancelledFailure) throw error;
-  const { isLocal, activityType: step, attempt } = Context.current().info;
+  const { info } = Context.current();
+  const { isLocal, activityType: step, attempt } = info;
+  const name = step.replace(/^hook:/, '');
+  parts.reportError(error, { kind: name === step ? 'step' : 'hook', name, eventId, attempt: attemptOf(info) });
   if (isLocal) throw failureOfTry(await recordFirstFailure(parts, { eventId, step }, error));
   const { cause, retryInMs } = await recordFailure(parts, { eventId, step, attempt, error });
   throw failureOfTry(cause, { inMs: retryInMs });

@@ -6,8 +6,9 @@ import { recordRunFailure } from '../ops/reconcile/run-table.js';
 import type { RunParts } from '../ops/reconcile/step.js';
 import { mailReport, type ReportParts } from '../ops/report/monthly.js';
 import type { Cause } from '../platform/causes.js';
-import type { Mailer } from '../platform/mail/smtp.js';
-import type { Logging } from '../platform/telemetry/log.js';
+import type { Mailer } from '../platform/mail/mailer.js';
+import type { Reporting } from '../platform/telemetry/error-reports.js';
+import { traced } from '../platform/telemetry/tracing.js';
 import type { TemporalLink } from '../platform/temporal/link.js';
 import { asTry, failureOfTry } from './try.js';
 
@@ -20,16 +21,20 @@ export interface RunActivities {
   mailReport(): Promise<string>;
 }
 
-type Parts = RunParts & ReportParts & Logging & { temporal: TemporalLink };
+type Parts = RunParts & ReportParts & Reporting & { temporal: TemporalLink };
 
 export function runActivities(parts: Parts, mailer: Mailer | undefined): RunActivities {
   const causeOfFailed = (error: unknown, work: string, runId?: string): Promise<Cause> => {
     if (error instanceof CancelledFailure) throw error;
-    return recordRunFailure(parts, { error, work, runId, attempt: Context.current().info.attempt });
+    const { attempt } = Context.current().info;
+    parts.reportError(error, { kind: 'step', name: work, attempt });
+    return recordRunFailure(parts, { error, work, runId, attempt });
   };
+  const asTracedTry = <Result>(name: string, work: () => Promise<Result>): Promise<Result> =>
+    asTry(parts.temporal, () => traced(name, work, null));
   return {
     advanceRun: ({ runId, request }) =>
-      asTry(parts.temporal, () => advanceRun(parts, runId, request, ACTIVITY_SHARE_MS)).then(
+      asTracedTry(request.kind, () => advanceRun(parts, runId, request, ACTIVITY_SHARE_MS)).then(
         summaryOfRun,
         async (error) => {
           if (parts.stopping.aborted) return null;
@@ -39,7 +44,7 @@ export function runActivities(parts: Parts, mailer: Mailer | undefined): RunActi
         },
       ),
     mailReport: () =>
-      asTry(parts.temporal, () => mailReport(parts, mailer)).catch(async (error) => {
+      asTracedTry('report', () => mailReport(parts, mailer)).catch(async (error) => {
         throw failureOfTry(await causeOfFailed(error, 'report'));
       }),
   };

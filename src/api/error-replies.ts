@@ -1,6 +1,6 @@
 import type { ErrorRequestHandler } from 'express';
 import { type ErrorCode, PaidonceError } from '../platform/errors.js';
-import type { Logging } from '../platform/telemetry/log.js';
+import type { Reporting } from '../platform/telemetry/error-reports.js';
 
 /** A hundred items with the longest descriptions fit. */
 export const MAX_BODY = '256kb';
@@ -14,7 +14,7 @@ const STATUSES: Record<ErrorCode, number> = {
   unavailable: 503,
 };
 
-export function replyToError({ log, describe }: Logging): ErrorRequestHandler {
+export function replyToError({ log, describe, reportError }: Reporting): ErrorRequestHandler {
   return (error, _request, response, _next) => {
     const reply = (status: number, code: string, message: string, field?: string): void => {
       response.status(status).json({ error: { code, message, field } });
@@ -25,6 +25,7 @@ export function replyToError({ log, describe }: Logging): ErrorRequestHandler {
     if (error.status >= 400 && error.status < 500)
       return reply(400, 'invalid_input', 'The path must be valid, and the body a JSON object.');
     log.error({ cause: describe(error) }, 'a request failed');
+    reportError(error, { kind: 'request', name: 'api' });
     reply(
       503,
       'unavailable',

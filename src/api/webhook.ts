@@ -2,12 +2,14 @@ import { raiseAlert } from '../ledger/alerts/alert-table.js';
 import { envelopeOf } from '../ledger/envelope.js';
 import type { Recorder } from '../ledger/recorder.js';
 import type { Envelope } from '../ledger/routing.js';
+import { isProbe } from '../ops/doctor/probe.js';
 import { endpointName, type Settings } from '../platform/config/settings.js';
 import type { Sql } from '../platform/database/database.js';
 import { PaidonceError } from '../platform/errors.js';
 import { type SignatureFault, signatureFault } from '../platform/stripe/signature.js';
-import type { Logging } from '../platform/telemetry/log.js';
+import type { Reporting } from '../platform/telemetry/error-reports.js';
 import type { Metrics } from '../platform/telemetry/metrics.js';
+import { type Span, traced } from '../platform/telemetry/tracing.js';
 
 export const WEBHOOK_PATH = '/api/stripe/webhook';
 /** Stripe publishes no limit. The largest events seen are a tenth of this. */
@@ -41,7 +43,7 @@ const REMEDIES = {
   clock_skew: "Most likely clock skew: set this machine's clock right. Else an old delivery was replayed.",
 };
 
-interface WebhookParts extends Logging {
+interface WebhookParts extends Reporting {
   db: Sql;
   recorder: Recorder;
   metrics: Metrics;
@@ -54,12 +56,17 @@ export class Webhook {
 
   constructor(private readonly parts: WebhookParts) {}
 
-  async receive(name: string, signature: string | undefined, body: Buffer): Promise<Reply> {
-    const stopTimer = this.parts.metrics.replySeconds.startTimer();
-    const [outcome, reply] = await this.handle(endpointName(name), signature, body);
-    stopTimer();
-    this.parts.metrics.deliveries.inc({ outcome });
-    return reply;
+  receive(name: string, signature: string | undefined, body: Buffer): Promise<Reply> {
+    const { metrics } = this.parts;
+    return traced('webhook', async (span) => {
+      const stopTimer = metrics.replySeconds.startTimer();
+      const [outcome, reply] = await this.handle(endpointName(name), signature, body, span);
+      stopTimer();
+      metrics.deliveries.inc({ outcome });
+      span.set({ outcome });
+      if (reply === UNAVAILABLE) span.fail(outcome);
+      return reply;
+    });
   }
 
   /** For a body that the app's own parser has already consumed. It is a 500, so Stripe sends the event again. */
@@ -69,18 +76,25 @@ export class Webhook {
     return errorReply(500, 'body_already_parsed', message);
   }
 
-  private async handle(name: string, signature: string | undefined, body: Buffer): Promise<[string, Reply]> {
-    const { settings, log, describe } = this.parts;
+  private async handle(
+    name: string,
+    signature: string | undefined,
+    body: Buffer,
+    span: Span,
+  ): Promise<[string, Reply]> {
+    const { settings, recorder, log, describe, reportError } = this.parts;
     const secrets = settings.webhookSecrets.get(name);
     if (!secrets) return ['refused', this.refuseEndpoint(name)];
     const fault = signatureFault(body, signature, secrets);
-    if (fault) return ['refused', this.refuse(name, fault)];
+    // `doctor` sends bad signatures on purpose, which are no reason for an alert.
+    if (fault) return ['refused', isProbe(body) ? REFUSED : this.refuse(name, fault)];
 
     const payload = new TextDecoder().decode(body);
     const envelope = parse(payload);
     try {
       if (!envelope) throw new PaidonceError('invalid_input', 'it lacks the id, type and object of an event');
-      const recorded = await this.parts.recorder.record(envelope, payload, name ? `webhook/${name}` : 'webhook');
+      span.set({ 'event.id': envelope.id, 'event.type': envelope.type });
+      const recorded = await recorder.record(envelope, payload, name ? `webhook/${name}` : 'webhook', span.traceparent);
       const outcome = !recorded ? 'duplicate' : recorded.status === 'ignored' ? 'ignored' : 'new';
       log.debug({ eventId: envelope.id, eventType: envelope.type, outcome }, 'event received');
       return [outcome, { status: 204 }];
@@ -90,6 +104,7 @@ export class Webhook {
         { eventId: envelope?.id, cause: describe(error) },
         noEvent ? 'refused a signed body that is no event' : 'cannot record an event',
       );
+      if (!noEvent) reportError(error, { kind: 'request', name: 'webhook', eventId: envelope?.id });
       return noEvent ? ['refused', REFUSED] : ['unavailable', UNAVAILABLE];
     }
   }

@@ -41,6 +41,8 @@ export interface NewEvent {
   entry: Entry;
   /** The JSON text as Stripe sent it. */
   payload: string | null;
+  /** Of the span that its steps are to join. */
+  traceparent?: string;
 }
 
 const BURST_WAITS = `
@@ -74,10 +76,10 @@ export function recordEvents(
   timeoutMs?: number,
 ): Promise<Startable[]> {
   const groupsSeen = new Set<string | null>();
-  const entries = events.map(({ entry }, index) => {
+  const entries = events.map(({ entry, traceparent }, index) => {
     const pace = entry.pace === 'burst' && groupsSeen.has(entry.groupKey) ? 'secondary' : entry.pace;
     if (pace === 'now' || pace === 'burst') groupsSeen.add(entry.groupKey);
-    return { ...entry, pace, payloadAt: index + 1, coverCapMs };
+    return { ...entry, pace, payloadAt: index + 1, coverCapMs, traceparent };
   });
   // Behind a pooler, planning the subqueries takes longer than the insert, so a batch gets only those that it needs.
   const has = (...paces: string[]): boolean => entries.some((entry) => paces.includes(entry.pace));
@@ -92,14 +94,15 @@ export function recordEvents(
          event_id text, event_type text, api_version text, created_at timestamptz, livemode boolean, source text,
          stripe_account text, object_id text, subject_kind text, subject_id text, subscription_id text, group_key text,
          pace text, urgent boolean, about_intent boolean, order_id text, named_account_id text, fallback_account_id text,
-         payload_at integer, cover_cap_ms float8)
+         payload_at integer, cover_cap_ms float8, traceparent text)
      )
      insert into paidonce.stripe_events (
        event_id, event_type, api_version, created_at, livemode, source, stripe_account, object_id, subject_kind,
-       subject_id, subscription_id, group_key, urgent, order_id, status, payload, processed_at, run_at, account_id)
+       subject_id, subscription_id, group_key, urgent, order_id, status, traceparent, payload, processed_at, run_at,
+       account_id)
      select
        event_id, event_type, api_version, created_at, livemode, source, stripe_account, object_id, subject_kind,
-       subject_id, subscription_id, group_key, urgent, order_id, status,
+       subject_id, subscription_id, group_key, urgent, order_id, status, traceparent,
        nullif(((select string_to_array($4, chr(30))))[payload_at], '')::json,
        case when status = 'ignored' then now() end,
        now() + case when status = 'waiting' then $2::float8 else $3::float8 end * interval '1 ms',
@@ -143,6 +146,18 @@ export async function payloadOf(sql: Sql, eventId: string): Promise<object | nul
     [eventId],
   );
   return row?.payload ?? null;
+}
+
+export async function traceparentOfEvent(sql: Sql, eventId: string): Promise<string | null> {
+  const text = prepared('select traceparent from paidonce.stripe_events where event_id = $1');
+  return (await sql.query<{ traceparent: string | null }>(text, [eventId]))[0]?.traceparent ?? null;
+}
+
+export async function keepTraceparent(sql: Sql, eventId: string, traceparent: string): Promise<void> {
+  await sql.query('update paidonce.stripe_events set traceparent = $2 where event_id = $1 and traceparent is null', [
+    eventId,
+    traceparent,
+  ]);
 }
 
 export async function markEntitled(

@@ -2,6 +2,7 @@ import type { Timing } from '../platform/config/timing.js';
 import type { Sql } from '../platform/database/database.js';
 import type { Deployment } from '../platform/deployment.js';
 import { jobId } from '../platform/keys.js';
+import { activeTraceparent } from '../platform/telemetry/tracing.js';
 import { type NewEvent, recordEvents, type Startable } from './events.js';
 import { type Entry, entryOfJob, type Subject } from './routing.js';
 import type { Starter } from './starter.js';
@@ -29,7 +30,7 @@ export class Jobs {
 
   asEvent({ kind, subject, ...job }: Job): NewEvent {
     const dated = { livemode: this.deployment.livemode, createdAt: new Date().toISOString(), ...job };
-    return { entry: entryOfJob(dated, kind, subject), payload: null };
+    return { entry: entryOfJob(dated, kind, subject), payload: null, traceparent: activeTraceparent() };
   }
 
   /** Gives those that are new. Once they are committed the sweep starts them, unless `start` does so sooner. */

@@ -40,9 +40,14 @@ export class Recorder {
   constructor(private readonly parts: RecorderParts) {}
 
   /** Resolves once the event is committed, with its row if it is new. It never waits for Temporal. */
-  async record(envelope: Envelope, payload: string, source: string): Promise<Startable | undefined> {
+  async record(
+    envelope: Envelope,
+    payload: string,
+    source: string,
+    traceparent?: string,
+  ): Promise<Startable | undefined> {
     const entry = entryOfEvent(envelope, source, this.parts.routing);
-    const recorded = await this.enqueue({ entry, payload });
+    const recorded = await this.enqueue({ entry, payload, traceparent });
     if (recorded?.status === 'pending') this.parts.starter.start(recorded);
     return recorded;
   }

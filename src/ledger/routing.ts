@@ -61,12 +61,23 @@ const ROUTES = new Map([
   ...each('customer', ['deleted'], 'customer', 'burst'),
 ]);
 
+const TRIAL_WILL_END = 'customer.subscription.trial_will_end';
+/** Events that matter only to a hook, and so cost nothing without one. */
+const HOOK_ROUTES = new Map<string, [SubjectKind, Pace]>([[TRIAL_WILL_END, ['subscription', 'now']]]);
+
 /** The event types that paidonce acts on, and so the ones to subscribe an endpoint to. */
 export const EVENT_TYPES: readonly string[] = [...ROUTES.keys()];
 
-/** Those, and the types that the config has hooks for. A business hook's name has no dot. */
+/** The types that these hooks wait for. A business hook's name has no dot. */
+export function hookedEventTypes(hookNames: Iterable<string>): string[] {
+  return [...hookNames]
+    .map((name) => (name === 'trialEnding' ? TRIAL_WILL_END : name))
+    .filter((name) => name.includes('.'));
+}
+
+/** The types that paidonce acts on, and those that the config's hooks wait for. */
 export function neededEventTypes(hookNames: Iterable<string>): string[] {
-  return distinct([...EVENT_TYPES, ...[...hookNames].filter((name) => name.includes('.'))]);
+  return distinct([...EVENT_TYPES, ...hookedEventTypes(hookNames)]);
 }
 
 /** The thin twin of `invoice.paid` is `v1.invoice.paid`. */
@@ -153,7 +164,7 @@ export function entryOfEvent(event: Envelope, source: string, policy: RoutingPol
   const recorded = { ...NO_WORK, eventId, eventType, apiVersion, createdAt, livemode, source, stripeAccount, objectId };
   if (policy.livemode && !livemode) return recorded;
   const handled = policy.hasEventHook(type);
-  const route = ROUTES.get(type);
+  const route = ROUTES.get(type) ?? (handled ? HOOK_ROUTES.get(type) : undefined);
   if (!route || !objectId || event.isSetupWithoutMandate) return handled ? { ...recorded, pace: 'now' } : recorded;
 
   const [kind, usualPace] = route;

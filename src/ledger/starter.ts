@@ -5,7 +5,7 @@ import type { Sql } from '../platform/database/database.js';
 import type { Deployment } from '../platform/deployment.js';
 import { accountTag } from '../platform/keys.js';
 import { dashboardUrl } from '../platform/stripe/dashboard.js';
-import type { Logging } from '../platform/telemetry/log.js';
+import type { Reporting } from '../platform/telemetry/error-reports.js';
 import { CALL_DEADLINE_MS, type Reachable, type TemporalLink } from '../platform/temporal/link.js';
 import type { Startable } from './events.js';
 import { markStarted, setWorkflowId } from './queue.js';
@@ -26,7 +26,7 @@ const PRIORITY_KEYS = { urgent: 1, normal: 3 };
 
 type Start = 'eager' | 'queued' | 'refused';
 
-interface StarterParts extends Logging {
+interface StarterParts extends Reporting {
   db: Sql;
   deployment: Deployment;
   timing: Timing;
@@ -124,7 +124,7 @@ export class Starter {
 
   private async startOrRest(event: Startable): Promise<Start | undefined> {
     if (this.isResting) return;
-    const { db, timing, log, describe } = this.parts;
+    const { db, timing, log, describe, reportError } = this.parts;
     try {
       // A restart ends whatever runs under the id, so it looks first.
       let start = await this.request((event.restart && (await this.underOwnId(event))) || event);
@@ -134,7 +134,10 @@ export class Starter {
       if (start !== 'eager') await markStarted(db, event, timing);
       return start;
     } catch (error) {
-      if (!this.isResting) log.warn({ cause: describe(error) }, 'cannot start workflows; events wait in the ledger');
+      if (!this.isResting) {
+        log.warn({ cause: describe(error) }, 'cannot start workflows; events wait in the ledger');
+        reportError(error, { kind: 'loop', name: 'the start of workflows', eventId: event.eventId });
+      }
       this.restUntil = Math.max(this.restUntil, Date.now() + REST_AFTER_FAILURE_MS);
     }
   }

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { dropCheckpoint, setCheckpoint } from '../platform/database/checkpoints.js';
 import type { Sql } from '../platform/database/database.js';
 import { repeat } from '../platform/repeat.js';
-import type { Logging } from '../platform/telemetry/log.js';
+import type { Reporting } from '../platform/telemetry/error-reports.js';
 import { WORKFLOW_FORMAT } from '../platform/temporal/task-queue.js';
 
 // Each worker keeps a checkpoint `worker:<id>:<workflow format>` fresh. Temporal's own list keeps a dead one for minutes.
@@ -12,7 +12,7 @@ const SIGN_EVERY_MS = 2_000;
 const SILENCE_MS = 10_000;
 
 /** Until the signal aborts, lets alerts, commands and other workers see that this one is running. */
-export async function showSignsOfLife(db: Sql, logging: Logging, signal: AbortSignal): Promise<void> {
+export async function showSignsOfLife(db: Sql, logging: Reporting, signal: AbortSignal): Promise<void> {
   const name = `worker:${randomUUID()}:${WORKFLOW_FORMAT}`;
   await repeat(logging, "the worker's sign of life", SIGN_EVERY_MS, signal, () => setCheckpoint(db, name));
   // Not awaited, so that a database that is down cannot hold up the stop. One that is left behind goes stale.

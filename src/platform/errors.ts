@@ -1,3 +1,4 @@
+import { inspect, types } from 'node:util';
 import type { Sale } from './config/config.js';
 
 /** The `code` of a `PaidonceError`. Match on it, and not on the message. */
@@ -63,3 +64,35 @@ export class WaitsForEffect extends Error {
 
 /** What stops every step that needs it, so that those steps can wait together. */
 export type SharedCause = 'mail' | 'stripe' | 'stripe key' | 'stripe permission';
+
+/** A failure in our own words. What the user's code threw, if anything, is kept out of sight for `onError`. */
+export class WrappedError extends Error {
+  readonly #thrown: unknown;
+
+  constructor(message: string, thrown?: unknown) {
+    super(message);
+    this.#thrown = thrown;
+  }
+
+  get thrown(): unknown {
+    return this.#thrown;
+  }
+}
+
+/** The error as it was first thrown. Users' code can throw anything, so what is no `Error` is wrapped in one. */
+export function originalOf(error: unknown): Error {
+  const thrown = (error instanceof WrappedError && error.thrown) || error;
+  if (thrown instanceof Error || types.isNativeError(thrown)) return thrown;
+  return new Error(typeof thrown === 'string' ? thrown : inspect(thrown), { cause: thrown });
+}
+
+/** Whether the work only waits for its turn or for an answer, which is nobody's fault. */
+export function isWaiting(error: unknown): boolean {
+  return [NotNow, NoRoom, WaitsForEffect, OwnerNotYetKnown].some((kind) => error instanceof kind);
+}
+
+/** What any thrown value says, unmasked. */
+export function messageOf(error: unknown): string {
+  const { message, code } = Object(error) as { message?: unknown; code?: unknown };
+  return String(message || code || error);
+}

@@ -15,7 +15,8 @@ import { wakeStuckSteps } from '../ledger/stuck/wake.js';
 import { Sweep } from '../ledger/sweep.js';
 import { showSignsOfLife } from '../ledger/workers.js';
 import type { Paidonce } from '../paidonce.js';
-import { createMailer } from '../platform/mail/smtp.js';
+import { sendOf } from '../platform/config/config.js';
+import { createMailer } from '../platform/mail/mailer.js';
 import type { Worker as WorkerHandle } from '../platform/public-types.js';
 import { repeat } from '../platform/repeat.js';
 import { afterFirstTries } from './first-tries.js';
@@ -56,7 +57,7 @@ export function startWorker(engine: Engine, paidonce: Paidonce, { schedules } = 
   const { signal } = stopping;
   // Every loop, and every repair under way, waits on it.
   setMaxListeners(0, signal);
-  const mailer = createMailer(settings.smtp);
+  const mailer = createMailer(settings.smtp, sendOf(engine.config));
   const parts = { ...engine, paidonce, stopping: signal };
   const effects = new Effects(parts, effectKinds(parts, mailer));
   const activities = { ...eventActivities({ ...parts, effects }), ...runActivities(parts, mailer) };

@@ -4,7 +4,7 @@ import { inspect } from 'node:util';
 import { simpleParser } from 'mailparser';
 import { SMTPServer } from 'smtp-server';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { createMailer, SMTP_CONNECTIONS } from '../../src/platform/mail/smtp.js';
+import { createMailer, SENDS_AT_ONCE } from '../../src/platform/mail/mailer.js';
 import { parseSmtpUrl } from '../../src/platform/mail/smtp-settings.js';
 
 const FROM = 'Example Shop <shop@example.com>';
@@ -68,8 +68,8 @@ describe('sending', () => {
   test('runs sends side by side, and closes every connection', async () => {
     const replies = [];
     const { mailer, sockets } = await setUp({ afterData: (reply) => replies.push(reply) });
-    const sends = Array.from({ length: SMTP_CONNECTIONS }, () => mailer.send(mail(), inTime()));
-    await vi.waitFor(() => expect(replies).toHaveLength(SMTP_CONNECTIONS), 4000);
+    const sends = Array.from({ length: SENDS_AT_ONCE }, () => mailer.send(mail(), inTime()));
+    await vi.waitFor(() => expect(replies).toHaveLength(SENDS_AT_ONCE), 4000);
     mailer.close();
     for (const reply of replies) reply();
     await Promise.all(sends);

@@ -1,6 +1,6 @@
 import type { EffectKind } from '../../ledger/effects/effect.js';
 import { type HookParts, hookCalls } from '../../ledger/effects/hooks.js';
-import type { Mailer } from '../../platform/mail/smtp.js';
+import type { Mailer } from '../../platform/mail/mailer.js';
 import { type MailParts, mails } from '../mails/send.js';
 import { intentCancellations } from '../orders/intent.js';
 

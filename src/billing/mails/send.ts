@@ -9,7 +9,7 @@ import type { Sql } from '../../platform/database/database.js';
 import type { Deployment } from '../../platform/deployment.js';
 import { outsideKey } from '../../platform/keys.js';
 import { MailError } from '../../platform/mail/errors.js';
-import { type Mailer, SMTP_CONNECTIONS } from '../../platform/mail/smtp.js';
+import { type Mailer, SENDS_AT_ONCE } from '../../platform/mail/mailer.js';
 import type { Logging } from '../../platform/telemetry/log.js';
 import { composeMail } from './compose.js';
 
@@ -28,7 +28,7 @@ export function mails(parts: MailParts, mailer: Mailer | undefined): EffectKind 
       beforeFulfilFrom(mail, fulfilFrom) ?? sentByStripe(mail) ?? reasonNotToSend(mail, parts.config.mail),
     performers: {
       email: {
-        concurrency: SMTP_CONNECTIONS,
+        concurrency: SENDS_AT_ONCE,
         sharedCause: 'mail',
         deadlineMs: parts.timing.mailDeadlineMs,
         leaseMs: parts.timing.mailLeaseMs,

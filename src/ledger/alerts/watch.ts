@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { renewCheckpoint } from '../../platform/database/checkpoints.js';
 import { repeat } from '../../platform/repeat.js';
+import type { Reporting } from '../../platform/telemetry/error-reports.js';
 import { type Overdue, overdueEvents, overduePayments } from '../backlog.js';
 import { isWorkerAlive } from '../workers.js';
 import { raiseAlert } from './alert-table.js';
@@ -11,7 +12,7 @@ export class AlertWatch {
   private readonly stopping = new AbortController();
   private running: Promise<void> | undefined;
 
-  constructor(private readonly alerting: Alerting) {}
+  constructor(private readonly alerting: Alerting & Reporting) {}
 
   start(): void {
     this.running ??= this.run();

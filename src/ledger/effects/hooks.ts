@@ -2,6 +2,7 @@ import type { HookTransaction, NamedHook } from '../../platform/config/hooks.js'
 import type { Database } from '../../platform/database/database.js';
 import { CONNECTIONS_PER_HOOK, type HookConnections } from '../../platform/database/hook-connections.js';
 import type { Deployment } from '../../platform/deployment.js';
+import { WrappedError } from '../../platform/errors.js';
 import { digest, effectKey, outsideKey } from '../../platform/keys.js';
 import type { StripeClients } from '../../platform/stripe/client.js';
 import type { Describe } from '../../platform/telemetry/log.js';
@@ -13,9 +14,6 @@ import { catchingLeaks } from './hook-leaks.js';
 const HOOK_CONCURRENCY = 50;
 /** How long a lease outlasts its hook's timeout. */
 const LEASE_MARGIN_MS = 5_000;
-
-/** An error of the user's own code. Whatever it is, it is retried. */
-class HookFailed extends Error {}
 
 export interface HookParts {
   hookConnections: HookConnections;
@@ -63,7 +61,8 @@ function performerOf(
       const run = (...sql: [HookTransaction?]): Promise<unknown> =>
         untilAborted(call(sql), deadline).catch((error) => {
           const cause = deadline.aborted ? `it took over ${hook.timeoutMs / 1000} s` : describe(error);
-          throw new HookFailed(`The ${name} hook failed: ${cause}. It is retried until it succeeds.`);
+          const message = `The ${name} hook failed: ${cause}. It is retried until it succeeds.`;
+          throw new WrappedError(message, deadline.aborted ? undefined : error);
         });
       await (hook.transactional ? inTransaction(db, effect, hook, run) : run());
       return { status: 'done' };

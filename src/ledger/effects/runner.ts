@@ -3,6 +3,7 @@ import PQueue from 'p-queue';
 import type { Sql } from '../../platform/database/database.js';
 import { NoRoom, NotNow } from '../../platform/errors.js';
 import type { Describe } from '../../platform/telemetry/log.js';
+import { inThisTrace } from '../../platform/telemetry/tracing.js';
 import { currentTry, runInTry, type Try, untilAborted } from '../../platform/temporal/current-try.js';
 import type { Performer, Settled, SettledStatus } from './effect.js';
 import { type LeasedEffect, leaseEffect, releaseLease, settleEffect } from './effect-table.js';
@@ -53,10 +54,10 @@ export class EffectRunner {
     const waiting = new AbortController();
     const leave = (): void => waiting.abort(attempt?.signal.reason);
     attempt?.signal.addEventListener('abort', leave);
-    const begin = (): Promise<SettledStatus> => {
+    const begin = inThisTrace((): Promise<SettledStatus> => {
       attempt?.signal.removeEventListener('abort', leave);
       return runInTry(undefined, () => this.leaseAndPerform(key, attempt));
-    };
+    });
     const options = { signal: waiting.signal };
     const inPlace = (): Promise<SettledStatus> => this.performer.places?.add(begin, options) ?? begin();
     const work = this.queue.add(inPlace, options).finally(() => this.running.delete(key));

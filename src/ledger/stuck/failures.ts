@@ -3,6 +3,7 @@ import type { Timing } from '../../platform/config/timing.js';
 import type { Sql } from '../../platform/database/database.js';
 import { NoRoom, NotNow, OwnerNotYetKnown, WaitsForEffect } from '../../platform/errors.js';
 import { digest } from '../../platform/keys.js';
+import { stackOfOwnCode } from '../../platform/telemetry/error-reports.js';
 import type { Logging } from '../../platform/telemetry/log.js';
 import type { Metrics } from '../../platform/telemetry/metrics.js';
 import { dayOf } from '../../platform/values/time.js';
@@ -42,7 +43,7 @@ export async function recordFailure(
   const isFault = !(error instanceof NoRoom);
   if (isFault) {
     parts.metrics.stepFailures.inc({ step });
-    parts.log.warn({ eventId, step, attempt, cause: cause.message }, 'step failed');
+    parts.log.warn({ eventId, step, attempt, cause: cause.message, stack: stackOfOwnCode(error) }, 'step failed');
   }
   try {
     const stuck = await markStuck(db, failure, {

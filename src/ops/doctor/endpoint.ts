@@ -2,11 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { networkCause } from '../../platform/http-reply.js';
 import { httpUrl, shorten } from '../../platform/values/text.js';
 import type { Check, CheckResult } from './check.js';
-import { type ProbeReply, probeEvent, sendProbe } from './probe.js';
+import { BROKEN_PROBE, type ProbeReply, probeEvent, sendProbe } from './probe.js';
 
 /** Far past the five minutes that Stripe's libraries allow, so that clock skew cannot explain a pass. */
 const STALE_SECONDS = 3600;
-const BROKEN_JSON = '{"object": "event", ';
 
 /** A frame of a trace from Node, Python, the JVM, Ruby, PHP or Go. */
 const STACK_FRAME =
@@ -67,14 +66,14 @@ function judgeRoute(url: URL, { status, location }: ProbeReply): CheckResult {
 
 async function checkHandler(url: string, secret: string | undefined, unsigned: ProbeReply): Promise<Check[]> {
   const forged = await sendProbe(url, probeEvent(), `whsec_${randomUUID()}`);
-  const broken = await sendProbe(url, BROKEN_JSON);
+  const broken = await sendProbe(url, BROKEN_PROBE);
   const checks = [judgeRefusal('unsigned event', unsigned), judgeRefusal('wrongly signed event', forged)];
   if (!secret) {
     const remedy = "Set STRIPE_WEBHOOK_SECRET to this endpoint's signing secret.";
     const skipped: Check = { name: 'signed event', status: 'warn', detail: 'Not tried: there is no secret.', remedy };
     return [...checks, judgeLeaks([unsigned, forged, broken]), skipped];
   }
-  const signedBroken = await sendProbe(url, BROKEN_JSON, secret);
+  const signedBroken = await sendProbe(url, BROKEN_PROBE, secret);
   const signed = await sendProbe(url, probeEvent(), secret);
   checks.push(judgeLeaks([unsigned, forged, broken, signedBroken, signed]));
   if (!signed.accepted) {

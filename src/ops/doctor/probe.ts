@@ -20,6 +20,7 @@ export interface ProbeReply {
 export function probeEvent(indent = 2): string {
   const id = randomUUID().replaceAll('-', '');
   const event = {
+    type: PROBE_EVENT_TYPE,
     id: `evt_doctor${id}`,
     object: 'event',
     api_version: null,
@@ -28,9 +29,16 @@ export function probeEvent(indent = 2): string {
     livemode: false,
     pending_webhooks: 0,
     request: { id: null, idempotency_key: null },
-    type: PROBE_EVENT_TYPE,
   };
   return JSON.stringify(event, null, indent);
+}
+
+/** A probe that breaks off, and so is no JSON. */
+export const BROKEN_PROBE = `{"type": "${PROBE_EVENT_TYPE}", `;
+
+/** Whether the body opens with the probes' type. Stripe's events open with their id, and none of their text is seen. */
+export function isProbe(body: Buffer): boolean {
+  return /^\{\s*"type": ?"([\w.]+)"/.exec(body.toString('latin1', 0, 50))?.[1] === PROBE_EVENT_TYPE;
 }
 
 /** Posts as Stripe does, following no redirect. The body is signed where a secret is given. */

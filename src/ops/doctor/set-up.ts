@@ -1,9 +1,10 @@
 import { ledgerHealth } from '../../ledger/backlog.js';
+import { sendOf } from '../../platform/config/config.js';
 import type { Timing } from '../../platform/config/timing.js';
 import { requireFitServer } from '../../platform/database/server.js';
 import type { Deployment } from '../../platform/deployment.js';
 import { PaidonceError } from '../../platform/errors.js';
-import { createMailer } from '../../platform/mail/smtp.js';
+import { createMailer } from '../../platform/mail/mailer.js';
 import type { Check } from './check.js';
 import { checkStripe, type StripeSetUp } from './stripe.js';
 import { checkTemporal, type TemporalSetUp } from './temporal.js';
@@ -53,12 +54,15 @@ async function checkLedger({ db, timing }: SetUp): Promise<Check> {
   return { name, status: 'ok', detail: 'No event is stuck, and no finding needs a person.' };
 }
 
-async function checkSmtp({ settings, describe }: SetUp): Promise<Check[]> {
-  const mailer = createMailer(settings.smtp);
+async function checkSmtp({ settings, config, describe }: SetUp): Promise<Check[]> {
+  const mailer = createMailer(settings.smtp, sendOf(config));
   if (!mailer) return [];
   const name = 'smtp';
   try {
-    await mailer.verify();
+    if (!(await mailer.verify()))
+      return [
+        { name: 'mail', status: 'ok', detail: "The config's mail.send is used. It is not tried, as that would send." },
+      ];
     return [{ name, status: 'ok', detail: 'The server takes the connection and any login.' }];
   } catch (error) {
     return [{ name, status: 'fail', detail: describe(error) }];

@@ -6,7 +6,7 @@ import { presentTime } from '../../platform/database/server.js';
 import type { Deployment } from '../../platform/deployment.js';
 import { NeedsPerson } from '../../platform/errors.js';
 import { outsideKey } from '../../platform/keys.js';
-import type { Mailer } from '../../platform/mail/smtp.js';
+import type { Mailer } from '../../platform/mail/mailer.js';
 import type { StripeClients } from '../../platform/stripe/client.js';
 import { PAGE_SIZE } from '../../platform/stripe/scope.js';
 import { currentTry } from '../../platform/temporal/current-try.js';
@@ -44,7 +44,7 @@ export async function mailReport(
 ): Promise<string> {
   const { to, timeZone } = config.report ?? {};
   if (!to) return 'report.to is not set';
-  if (!mailer) throw new NeedsPerson('report.to needs SMTP_URL and MAIL_FROM.');
+  if (!mailer) throw new NeedsPerson('report.to needs SMTP_URL and MAIL_FROM, or mail.send.');
   const month = previousMonth(new Date(await presentTime(db)), timeZone);
   const key = `report:${month.label}`;
   if (await checkpointOf(db, key)) return `the report for ${month.label} was sent before`;

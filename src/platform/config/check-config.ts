@@ -53,6 +53,12 @@ const catalogEntry = fields({
   repeatable: z.boolean().optional(),
 });
 
+const devPrice = fields({
+  amount: z.int(WHOLE_NUMBER).nonnegative(WHOLE_NUMBER).optional(),
+  interval: z.enum(['day', 'week', 'month', 'year']).optional(),
+  name: name.optional(),
+});
+
 const hook = funcOr(
   fields({
     run: func.optional(),
@@ -66,6 +72,7 @@ const BUSINESS_HOOKS: (keyof HookFacts)[] = [
   'orderRefunded',
   'orderDisputed',
   'paymentFailed',
+  'trialEnding',
   ...STATE_HOOKS,
 ];
 const MAIL_KINDS: MailKind[] = ['receipt', 'refund', 'payment-failed', 'action-required', 'invoice-failed'];
@@ -103,6 +110,7 @@ const schema = fields({
     fields({
       locale: z.string().refine(isLocale, 'must be a language tag, such as en-GB').optional(),
       payUrl: func.optional(),
+      send: func.optional(),
       templates: fields(each(MAIL_KINDS, falseOr(func))).optional(),
     }),
   ).optional(),
@@ -115,6 +123,8 @@ const schema = fields({
       .optional(),
     timeZone: z.string().refine(IANAZone.isValidZone, 'must be a time zone, such as UTC or Europe/Berlin').optional(),
   }).optional(),
+  onError: func.optional(),
+  dev: fields({ prices: z.record(name, devPrice).optional() }).optional(),
   successUrl: z.string().refine(isRedirectTarget, 'must be a full http(s) URL, or a path such as /account').optional(),
 });
 

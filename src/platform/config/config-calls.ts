@@ -1,3 +1,4 @@
+import { messageOf, WrappedError } from '../errors.js';
 import { currentTry, untilAborted } from '../temporal/current-try.js';
 
 /** As long as a hook gets. Without a limit, a lookup that hangs would stop its event with no cause on show. */
@@ -13,7 +14,7 @@ export async function askConfig<Answer>(name: string, call: () => Answer | Promi
   try {
     return await untilAborted(Promise.race([call(), silence]), currentTry()?.signal);
   } catch (error) {
-    throw new Error(`The config's ${name} failed: ${Object(error).message || Object(error).code || error}`);
+    throw new WrappedError(`The config's ${name} failed: ${messageOf(error)}`, error);
   } finally {
     clearTimeout(timer);
   }

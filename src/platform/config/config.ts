@@ -1,6 +1,7 @@
 import type { LineItem } from '../public-types.js';
+import type { OnError } from '../telemetry/error-reports.js';
 import type { Hooks } from './hooks.js';
-import type { Brand, MailOptions } from './mail-options.js';
+import type { Brand, MailOptions, SendMail } from './mail-options.js';
 
 /** What one unit of a product gives. */
 export interface CatalogEntry {
@@ -71,6 +72,25 @@ export interface Config {
   report?: { to?: string; timeZone?: string };
   /** Days for which the payloads of finished events, which hold personal data, are kept. Default 90. */
   keepPayloadDays?: number;
+  /** Gets the real error of each failed hook, step, loop or request, for Sentry and the like. */
+  onError?: OnError;
+  /** For `paidonce dev` alone: what the simulated Stripe's prices are like, by id or lookup key. */
+  dev?: { prices?: Record<string, DevPrice> };
+}
+
+/** A price in the simulated Stripe. */
+export interface DevPrice {
+  /** In cents. Default 2000. */
+  amount?: number;
+  /** Makes it a plan. By default a key such as `pro_monthly` or `pro_yearly` is one, and any other is paid once. */
+  interval?: 'day' | 'week' | 'month' | 'year';
+  /** The product's name. Default: the key. */
+  name?: string;
+}
+
+/** The config's own way of sending mail, if it has one. */
+export function sendOf({ mail }: Pick<Config, 'mail'>): SendMail | undefined {
+  return mail ? mail.send : undefined;
 }
 
 /** Gives a config file its types. */

@@ -14,6 +14,8 @@ export interface HookFacts {
   paymentFailed:
     | { order: Order; subscription?: undefined; invoice?: undefined }
     | { order?: undefined; subscription: Subscription; invoice: OpenInvoice };
+  /** Once per trial, three days before its end, or at once for a shorter one. */
+  trialEnding: { subscription: Subscription };
   /** When an order's status, owner or refunded amount changes. `before` is null the first time. */
   orderChanged: { before: Order | null; after: Order; revision: number };
   /** When an account's entitlements change, by expiry too. */

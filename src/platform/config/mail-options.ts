@@ -63,6 +63,28 @@ export type MailTemplate<K extends MailKind> = (
   standard: MailContent,
 ) => MailRewording | Promise<MailRewording>;
 
+/** A mail that is ready to go, as `mail.send` gets it. */
+export interface MailMessage extends MailContent {
+  /** `MAIL_FROM`, if it is set. */
+  from: string | undefined;
+  /** One address. */
+  to: string;
+  kind: MailKind | 'report';
+  headers: Record<string, string>;
+  /** Only the monthly report has any. Each `content` is plain text, not yet encoded. */
+  attachments: { filename: string; content: string; contentType: string }[];
+  /** The same on every try of this mail, and different for every other. Letters, digits and dashes. */
+  idempotencyKey: string;
+  /** Aborts when the time is up. Pass it on, or a slow send may go through beside its retry. */
+  signal: AbortSignal;
+}
+
+/**
+ * Hands a mail to your provider. Throw to have it tried again, or return `'no_such_recipient'` to give it up. A returned
+ * `Response` that is not ok, or `{ error }`, counts as thrown.
+ */
+export type SendMail = (message: MailMessage) => unknown;
+
 /** How mails to buyers are worded, and which are sent. */
 export interface MailOptions {
   brand?: Brand;
@@ -70,6 +92,8 @@ export interface MailOptions {
   locale?: string;
   /** The full http(s) address of your page on which a buyer confirms a payment that their bank has held. */
   payUrl?: (order: Order) => string;
+  /** Sends each mail in place of SMTP, through Resend, SES, Postmark or the like. */
+  send?: SendMail;
   /** For each kind of mail, a function that rewords it, or `false` to send none. */
   templates?: { [K in MailKind]?: false | MailTemplate<K> };
 }

@@ -21,7 +21,8 @@ const REQUIRED: Record<Need, Record<string, string>> = {
   stripe: { STRIPE_SECRET_KEY: 'your Stripe secret key (sk_… or rk_…)' },
   webhooks: { [WEBHOOK_SECRET]: "the endpoint's signing secret (whsec_…)" },
   mail: {
-    SMTP_URL: 'a mail server such as smtps://user:password@smtp.example.com, or set mail: false in the config',
+    SMTP_URL:
+      'a mail server such as smtps://user:password@smtp.example.com, or set mail.send or mail: false in the config',
     MAIL_FROM: 'the sender of receipts, such as "Shop <receipts@example.com>"',
   },
 };

@@ -1,58 +1,19 @@
-import { createHash } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { domainToASCII } from 'node:url';
 import MailComposer from 'nodemailer/lib/mail-composer';
 import type { SMTPEnvelope } from 'nodemailer/lib/smtp-connection';
-import type { MailContent } from '../config/mail-options.js';
-import type { Settings } from '../config/settings.js';
+import type { MailMessage } from '../config/mail-options.js';
 import { MailError } from './errors.js';
+import type { Transport } from './mailer.js';
 import { explainFailure, type SmtpFailure } from './smtp-failure.js';
 import { SmtpSession } from './smtp-session.js';
-import { isOneAddress, parseSender, parseSmtpUrl, type SmtpSettings } from './smtp-settings.js';
-
-/**
- * The most sends that a caller may run at once. A mail takes four round trips, so at 100 ms each this allows 40 mails
- * a second, and twice that where the server pipelines. A connection is opened only when all the others are busy.
- */
-export const SMTP_CONNECTIONS = 16;
+import type { SmtpSettings } from './smtp-settings.js';
 
 /** Someone is waiting for the answer at a terminal. */
 const VERIFY_TIMEOUT_MS = 10_000;
-/** A token that can stand in a Message-ID as it is, and leaves that header on one line. */
-const PLAIN_TOKEN = /^[\w-]{1,64}$/;
 
-interface MailAttachment {
-  filename: string;
-  content: string | Buffer;
-  contentType?: string;
-}
-
-interface OutgoingMail {
-  /** One address, as the buyer typed it. */
-  to: string;
-  kind: string;
-  /** The same for every try of one mail, and different for every other mail. */
-  messageId: string;
-  content: MailContent;
-  attachments?: MailAttachment[];
-}
-
-/** Every failure is a `MailError`. */
-export interface Mailer {
-  /** Hands the mail to the server at most once. Nothing more of it leaves this machine after `deadline` aborts. */
-  send(mail: OutgoingMail, deadline: AbortSignal): Promise<void>;
-  /** Connects and logs in, and sends nothing. */
-  verify(): Promise<void>;
-  /** Closes idle connections now, and busy ones when their send ends. */
-  close(): void;
-}
-
-/** Undefined unless both are set. Throws a `MailError` at once if one is malformed. Connects only when first used. */
-export function createMailer({ url, from }: Settings['smtp']): Mailer | undefined {
-  return url && from ? new SmtpMailer(parseSmtpUrl(url), parseSender(from)) : undefined;
-}
-
-class SmtpMailer implements Mailer {
+/** Connects only when first used. Nothing more of a mail leaves this machine after its signal aborts. */
+export class SmtpTransport implements Transport {
   /** Last in, first out, so that connections left over from a burst go quiet and close. */
   private idle: SmtpSession[] = [];
   private closed = false;
@@ -62,16 +23,12 @@ class SmtpMailer implements Mailer {
     private readonly sender: { name: string; address: string },
   ) {}
 
-  async send(mail: OutgoingMail, deadline: AbortSignal): Promise<void> {
-    const to = mail.to.trim();
-    if (!isOneAddress(to)) {
-      throw new MailError('unknown_recipient', 'The recipient is not one usable mail address. Check the address.');
-    }
+  async send(mail: MailMessage): Promise<void> {
     try {
-      const message = this.build({ ...mail, to });
-      await this.deliver(message.getEnvelope(), await message.build(), deadline);
+      const message = this.build(mail);
+      await this.deliver(message.getEnvelope(), await message.build(), mail.signal);
     } catch (error) {
-      throw this.explain(error, deadline, to);
+      throw this.explain(error, mail.signal, mail.to);
     }
   }
 
@@ -89,23 +46,29 @@ class SmtpMailer implements Mailer {
     for (const session of this.idle.splice(0)) session.quit();
   }
 
-  private build({ to, kind, messageId, content, attachments }: OutgoingMail): ReturnType<MailComposer['compile']> {
-    const token = PLAIN_TOKEN.test(messageId) ? messageId : createHash('sha256').update(messageId).digest('base64url');
+  private build({
+    to,
+    subject,
+    text,
+    html,
+    headers,
+    attachments,
+    idempotencyKey,
+  }: MailMessage): ReturnType<MailComposer['compile']> {
     const domain = this.sender.address.slice(this.sender.address.indexOf('@') + 1);
     return new MailComposer({
       from: this.sender,
       to: { name: '', address: to },
-      subject: content.subject,
-      text: content.text,
-      html: content.html,
+      subject,
+      text,
+      html,
       attachments,
-      messageId: `<${token}@${domainToASCII(domain)}>`,
+      messageId: `<${idempotencyKey}@${domainToASCII(domain)}>`,
       headers: {
-        'Resend-Idempotency-Key': token,
+        'Resend-Idempotency-Key': idempotencyKey,
         // Otherwise Postmark replaces the Message-ID.
         'X-PM-KeepID': 'true',
-        'X-Paidonce-Mail': kind,
-        'Auto-Submitted': 'auto-generated',
+        ...headers,
       },
       disableFileAccess: true,
       disableUrlAccess: true,

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import type Stripe from 'stripe';
 import { lazy } from '../lazy.js';
+import { inThisTrace } from '../telemetry/tracing.js';
 import { currentTry } from '../temporal/current-try.js';
 import { LOCK_TIMEOUT } from './errors.js';
 import { stripeSdk } from './sdk.js';
@@ -123,7 +124,7 @@ export class StripeClients {
       if (attempt?.signal.aborted) await response.toJSON();
       return response;
     };
-    return this.limiter.add(send, { priority, signal: attempt?.signal });
+    return this.limiter.add(inThisTrace(send), { priority, signal: attempt?.signal });
   }
 
   private async holdAllCalls(ms: number): Promise<void> {

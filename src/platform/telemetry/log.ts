@@ -1,3 +1,4 @@
+import { messageOf } from '../errors.js';
 import { lazy } from '../lazy.js';
 
 /** From the most talkative to the least. */
@@ -53,8 +54,7 @@ const SENSITIVE: [RegExp, string][] = [
 export function errorDescriber(secrets: string[]): Describe {
   const known = secrets.filter((secret) => secret.length >= MIN_SECRET_LENGTH);
   return (error) => {
-    const { message, code } = Object(error) as { message?: unknown; code?: unknown };
-    let text = String(message || code || error);
+    let text = messageOf(error);
     for (const secret of known) text = text.replaceAll(secret, '[secret]');
     text = text.slice(0, 2 * MAX_MESSAGE_LENGTH);
     for (const [pattern, mask] of SENSITIVE) text = text.replace(pattern, mask);
