@@ -6,13 +6,15 @@ import type { Engine } from './engine.js';
 import { accountIdOf, guestAccount } from './ledger/owners.js';
 import { migrate } from './platform/database/migrations.js';
 import { lazyCalls } from './platform/lazy.js';
-import type { CheckoutState, Entitlement } from './platform/public-types.js';
+import type { CheckoutOutcome, CheckoutState, Entitlement } from './platform/public-types.js';
 import { checkText } from './platform/values/input.js';
 
 /** What both `paidonce` and `paidonce/web` offer. */
 export interface Calls extends Selling {
   /** The webhook endpoint for Next.js, Hono and other servers that speak `Request` and `Response`. */
   readonly handler: (request: Request) => Promise<Response>;
+  /** The success page, for the same servers. Serve it for GET at the path in your `success_url`. */
+  readonly successPage: (request: Request) => Promise<Response>;
   /** Registers orders, and takes their money. */
   readonly orders: Orders;
   /** Previews and changes plans, cancels and resumes. */
@@ -25,6 +27,8 @@ export interface Calls extends Selling {
   entitlements(accountId: string): Promise<Entitlement[]>;
   /** What has become of a Checkout, for a success page of your own. It grants nothing. */
   checkoutState(sessionId: string): Promise<CheckoutState>;
+  /** The same state, with a reason where there is more to say, such as a refund or a payment that matched nothing. */
+  checkoutOutcome(sessionId: string): Promise<CheckoutOutcome>;
   /** Hands a guest's purchases to an account, and counts them. Call it only once you have verified the address. */
   claimGuest(email: string, accountId: string): Promise<number>;
   /** Merges one account into another: its sales, access and Stripe customer. Counts the orders and subscriptions. */
@@ -38,10 +42,15 @@ export interface Calls extends Selling {
  * so only what `has()` needs is imported at the top, and each other group of calls loads its own code.
  */
 export function createCalls(engine: () => Engine): Calls {
+  const checkoutOutcome: Calls['checkoutOutcome'] = async (sessionId) =>
+    (await import('./billing/checkout/state.js')).checkoutOutcome(engine().db, checkText(sessionId, 'sessionId'));
   return {
     ...accessCalls(engine),
     ...lazyCalls(['handler'], async () => ({
       handler: (await import('./api/web-handler.js')).webHandler(engine()),
+    })),
+    ...lazyCalls(['successPage'], async () => ({
+      successPage: (await import('./api/success-page.js')).successPageOf(engine()),
     })),
     ...lazyCalls(['checkout', 'portal', 'billing'], async () =>
       (await import('./billing/checkout/selling.js')).createSelling(engine()),
@@ -52,8 +61,8 @@ export function createCalls(engine: () => Engine): Calls {
     subscriptions: lazyCalls(['preview', 'change', 'cancel', 'resume'], async () =>
       (await import('./billing/plans/subscriptions.js')).createSubscriptions(engine()),
     ),
-    checkoutState: async (sessionId) =>
-      (await import('./billing/checkout/state.js')).checkoutState(engine().db, checkText(sessionId, 'sessionId')),
+    checkoutOutcome,
+    checkoutState: async (sessionId) => (await checkoutOutcome(sessionId)).state,
     migrate: async () => {
       const applied = await migrate(engine().db);
       if (engine().deployment.livemode)

@@ -24,6 +24,7 @@ export {
 } from './platform/config/config.js';
 export type { Hook, HookContext, HookFacts, Hooks, HookTransaction } from './platform/config/hooks.js';
 export type {
+  Addressee,
   Brand,
   MailContent,
   MailFacts,
@@ -32,11 +33,13 @@ export type {
   MailOptions,
   MailRewording,
   MailTemplate,
+  PlanTerms,
   SendMail,
 } from './platform/config/mail-options.js';
 export type { Environment } from './platform/config/settings.js';
 export type { Timing } from './platform/config/timing.js';
 export { type ErrorCode, PaidonceError } from './platform/errors.js';
+export type { MessageKey, Messages } from './platform/language/messages.js';
 export type * from './platform/public-types.js';
 export type { ErrorContext, OnError } from './platform/telemetry/error-reports.js';
 export type { Logger } from './platform/telemetry/log.js';

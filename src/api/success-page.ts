@@ -1,10 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Request, type Response, Router } from 'express';
+import Negotiator from 'negotiator';
+import { type CheckoutNews, NO_NEWS } from '../billing/checkout/state.js';
+import { sharedStateReader } from '../billing/checkout/state-reader.js';
 import { lookOf } from '../platform/config/brand.js';
-import type { Brand } from '../platform/config/mail-options.js';
-import type { CheckoutState } from '../platform/public-types.js';
-import { isRedirectTarget } from '../platform/values/text.js';
-import { DONE_STATES, SuccessView } from './success-view.js';
+import type { Config } from '../platform/config/config.js';
+import type { Sql } from '../platform/database/database.js';
+import { hasWordsIn, type LanguageOptions, type Words, wordsFor } from '../platform/language/words.js';
+import { isWaiting, viewOf } from './success-rules.js';
+import { SuccessView } from './success-view.js';
 
 /** With a read and a reply on top, the page flips within 250 ms of the grant. */
 const POLL_INTERVAL_MS = 100;
@@ -18,92 +21,111 @@ const READ_TIMEOUT_MS = 1000;
 const MAX_HELD_POLLS = 10_000;
 /** Anything else is no Stripe id, and is not looked up. */
 const ID_SHAPE = /^[\w-]{1,255}$/;
+const NO_ID = 'session_id is missing. End the success_url with ?session_id={CHECKOUT_SESSION_ID}.';
 
-export interface SuccessOptions {
-  brand?: Brand;
-  /** Where the buyer goes once paid, or once the card is saved: an http(s) address, or a path such as `/account`. */
-  redirectTo?: string;
+const HEADERS = {
+  Vary: 'Accept, Accept-Language',
+  'Cache-Control': 'no-store',
+  'Referrer-Policy': 'no-referrer',
+  'X-Content-Type-Options': 'nosniff',
+  'X-Robots-Tag': 'noindex',
+};
+
+type Handler = (request: Request) => Promise<Response>;
+
+export interface SuccessOptions extends Pick<Config, 'brand' | 'successUrl' | 'mail'> {
   maxHeldPolls?: number;
-  /** Reads what the workflow wrote. An unknown id is `confirming`. Its failures are not logged here. */
-  readState: (sessionId: string) => Promise<CheckoutState>;
+  /** Reads what the workflow wrote. Its failures are not logged here. */
+  readNews: (sessionId: string) => Promise<CheckoutNews>;
 }
 
-/** `GET /success?session_id=…` as a page, or as `{"state": …}`. With `wait=1` the reply is held while it is `confirming`. */
-export function successRoutes({ brand, redirectTo, readState, maxHeldPolls = MAX_HELD_POLLS }: SuccessOptions): Router {
-  if (redirectTo !== undefined && !isRedirectTarget(redirectTo)) {
-    throw new RangeError(
-      'redirectTo must be an http(s) address or a path, such as https://shop.example/account or /account.',
-    );
-  }
-  const view = new SuccessView(lookOf(brand), redirectTo);
-  const watcher = new StateWatcher(readState, maxHeldPolls);
-
-  return Router().get('/success', async (request, response) => {
-    // Not request.query, whose parser is the host app's to configure or switch off.
-    const query = new URLSearchParams(request.url.replace(/^[^?]*/, ''));
-    const sessionId = query.get('session_id');
-    const asJson = wantsJson(request, query);
-    setHeaders(response, view, asJson);
-    if (!sessionId) {
-      const error = 'session_id is missing. End the success_url with ?session_id={CHECKOUT_SESSION_ID}.';
-      response.status(400).send(asJson ? { error } : view.page('incomplete'));
-      return;
-    }
-    const state = await watcher.read(sessionId, query.get('wait') === '1', response);
-    if (asJson) response.json({ state });
-    else if (redirectTo && DONE_STATES.includes(state)) response.redirect(303, redirectTo);
-    else if (state === 'confirming') response.send(view.waiting(sessionId, Number(query.get('reloads')) || 0));
-    else response.send(view.page(state));
-  });
+export function successPageOf({ config, db }: { config: Config; db: Sql }): Handler {
+  return successPage({ ...config, readNews: sharedStateReader(db) });
 }
 
-function wantsJson(request: Request, query: URLSearchParams): boolean {
-  return query.get('format') === 'json' || request.accepts('html', 'json') === 'json';
-}
-
-function setHeaders(response: Response, view: SuccessView, asJson: boolean): void {
-  response.vary('Accept').set({
-    'Content-Security-Policy': view.contentSecurityPolicy,
-    'Cache-Control': 'no-store',
-    'Referrer-Policy': 'no-referrer',
-    'X-Content-Type-Options': 'nosniff',
-    'X-Robots-Tag': 'noindex',
-  });
+/** `?session_id=…` as a page, or as `{"state": …}`. With `wait=1` the reply is held until there is more to say. */
+export function successPage({
+  brand,
+  successUrl,
+  mail,
+  readNews,
+  maxHeldPolls = MAX_HELD_POLLS,
+}: SuccessOptions): Handler {
+  const view = new SuccessView(lookOf(brand), successUrl);
+  const watcher = new CheckoutWatcher(readNews, maxHeldPolls);
+  const headers = { ...HEADERS, 'Content-Security-Policy': view.contentSecurityPolicy };
+  const html = (body: string, status = 200): Response =>
+    new Response(body, { status, headers: { ...headers, 'Content-Type': 'text/html; charset=utf-8' } });
   // A shop's own page may be on another origin. Only the id gives access here, never a cookie.
-  if (asJson) response.set('Access-Control-Allow-Origin', '*');
+  const json = (body: object, status = 200): Response =>
+    Response.json(body, { status, headers: { ...headers, 'Access-Control-Allow-Origin': '*' } });
+
+  return async (request) => {
+    const query = new URL(request.url).searchParams;
+    const sessionId = query.get('session_id');
+    const wait = query.get('wait') === '1';
+    const accepts = new Negotiator({ headers: Object.fromEntries(request.headers) });
+    if (query.get('format') === 'json' || accepts.mediaType(['text/html', 'application/json']) === 'application/json') {
+      if (!sessionId) return json({ error: NO_ID }, 400);
+      const isFinal = ({ outcome }: CheckoutNews): boolean => outcome.state !== 'confirming';
+      return json((await watcher.read(sessionId, wait && isFinal, request.signal)).outcome);
+    }
+    const words = (news: CheckoutNews): Promise<Words> => wordsOfPage(mail || {}, news, accepts.languages());
+    if (!sessionId) return html(view.page('incomplete', await words(NO_NEWS)), 400);
+
+    const began = Date.now() - 1000 * Math.max(0, Number(query.get('waited')) || 0);
+    const seconds = (): number => Math.round((Date.now() - began) / 1000);
+    const isFinal = ({ outcome }: CheckoutNews): boolean => !isWaiting(viewOf(outcome, seconds()));
+    const news = await watcher.read(sessionId, wait && isFinal, request.signal);
+    if (successUrl && ['paid', 'saved'].includes(news.outcome.state))
+      return new Response(null, { status: 303, headers: { ...headers, Location: encodeUrl(successUrl) } });
+    return html(view.page(viewOf(news.outcome, seconds()), await words(news), { sessionId, seconds: seconds() }));
+  };
 }
 
-class StateWatcher {
+function encodeUrl(url: string): string {
+  return url.replace(/[^\x21-\x7e]+/g, encodeURIComponent);
+}
+
+// Where Stripe has no language for the buyer, Checkout followed their browser, and so does this.
+function wordsOfPage(options: LanguageOptions, { buyer }: CheckoutNews, accepted: string[]): Promise<Words> {
+  const locale = buyer?.locale ?? accepted.slice(0, 10).find((tag) => hasWordsIn(tag, options)) ?? null;
+  const addressee = { accountId: null, email: null, ...buyer, locale };
+  const withoutAsking = (): Promise<Words> => wordsFor({ ...options, locale: 'auto' }, addressee);
+  if (typeof options.locale !== 'function') return wordsFor(options, addressee);
+  // The shop's function may fail or hang, and the buyer must still hear of their payment.
+  const late = sleep(READ_TIMEOUT_MS, null, { ref: false }).then(withoutAsking);
+  return Promise.race([wordsFor(options, addressee).catch(withoutAsking), late]);
+}
+
+type IsFinal = (news: CheckoutNews) => boolean;
+
+class CheckoutWatcher {
   private heldPolls = 0;
 
   constructor(
-    private readonly readState: SuccessOptions['readState'],
+    private readonly readNews: SuccessOptions['readNews'],
     private readonly maxHeldPolls: number,
   ) {}
 
-  /** Never fails and never outlasts its limit: what is not known by then is `confirming`. */
-  async read(sessionId: string, wait: boolean, response: Response): Promise<CheckoutState> {
-    if (!ID_SHAPE.test(sessionId)) return 'confirming';
-    const hold = wait && this.heldPolls < this.maxHeldPolls;
+  /** Reads once, or else until the news is final. It never fails or outlasts its limit, and gives what it last read. */
+  async read(sessionId: string, until: IsFinal | false, gone: AbortSignal): Promise<CheckoutNews> {
+    if (!ID_SHAPE.test(sessionId)) return NO_NEWS;
+    const isFinal = this.heldPolls < this.maxHeldPolls && until;
     const stop = new AbortController();
-    response.once('close', () => stop.abort());
-    const limit = sleep(hold ? MAX_WAIT_MS : READ_TIMEOUT_MS, 'confirming' as const, { signal: stop.signal });
-    if (hold) this.heldPolls += 1;
-    try {
-      return await Promise.race([limit, hold ? this.poll(sessionId, stop.signal) : this.readState(sessionId)]);
-    } catch {
-      return 'confirming';
-    } finally {
-      stop.abort();
-      if (hold) this.heldPolls -= 1;
-    }
-  }
-
-  private async poll(sessionId: string, signal: AbortSignal): Promise<CheckoutState> {
-    for (;;) {
-      const state = await this.readState(sessionId).catch(() => null);
-      if (state && state !== 'confirming') return state;
-      await sleep(state ? POLL_INTERVAL_MS : PAUSE_AFTER_FAILURE_MS, undefined, { signal });
-    }
+    let news = NO_NEWS;
+    const poll = async (): Promise<void> => {
+      while (!gone.aborted) {
+        const fresh = await this.readNews(sessionId).catch(() => null);
+        news = fresh ?? news;
+        if (!isFinal || isFinal(news)) return;
+        await sleep(fresh ? POLL_INTERVAL_MS : PAUSE_AFTER_FAILURE_MS, undefined, { signal: stop.signal });
+      }
+    };
+    if (isFinal) this.heldPolls += 1;
+    await Promise.race([poll(), sleep(isFinal ? MAX_WAIT_MS : READ_TIMEOUT_MS, undefined, { signal: stop.signal })]);
+    stop.abort();
+    if (isFinal) this.heldPolls -= 1;
+    return news;
   }
 }

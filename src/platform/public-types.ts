@@ -147,6 +147,30 @@ export interface Entitlement {
  */
 export type CheckoutState = 'confirming' | 'paid' | 'processing' | 'failed' | 'saved';
 
+/** Why a Checkout is in its state, where the state alone would mislead the buyer. */
+export type CheckoutReason =
+  | 'attempt_declined'
+  | 'unmatched'
+  | 'duplicate'
+  | 'ignored'
+  | 'free'
+  | 'trial'
+  | 'partly_unmatched'
+  | 'authorised'
+  | 'action_required'
+  | 'expired'
+  | 'refunded'
+  | 'disputed'
+  | 'ended'
+  | 'overdue'
+  | 'paused';
+
+/** A Checkout's state, with a reason where there is more to say. */
+export interface CheckoutOutcome {
+  state: CheckoutState;
+  reason?: CheckoutReason;
+}
+
 /** A worker in this process, which runs the steps, the sweep and the Schedules. */
 export interface Worker {
   /** Resolves once it first polls Temporal. Until then it keeps trying. */

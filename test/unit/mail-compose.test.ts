@@ -57,10 +57,52 @@ describe('receipt', () => {
   });
 });
 
+describe("a subscription's receipt", () => {
+  const period = { start: '2026-03-04T00:00:00.000Z', end: '2026-04-04T00:00:00.000Z' };
+  const ofPlan = (changes, options = {}) =>
+    composeMail(
+      'receipt',
+      { order: order(), plan: { period, renewsAt: period.end, endsAt: null, ...changes } },
+      options,
+    );
+
+  test('has the period, the next charge and a way to cancel', async () => {
+    const mail = await ofPlan({}, { billingUrl: 'https://shop.example/billing' });
+    expectInBoth(
+      mail,
+      'Period: March 4, 2026 – April 4, 2026',
+      'Next charge: April 4, 2026',
+      'or cancel',
+      'https://shop.example/billing',
+    );
+    expectInBoth(
+      await ofPlan({}, { brand: { supportEmail: 'help@example.com' } }),
+      'To cancel your subscription, write to help@',
+    );
+    expectInBoth(await ofPlan({}), 'To cancel your subscription, please get in touch');
+  });
+
+  test('says when a cancelled one ends, and promises no charge', async () => {
+    const { text } = await ofPlan({ renewsAt: null, endsAt: period.end });
+    expect(text).toContain('End of the subscription: April 4, 2026');
+    expect(text).not.toMatch(/Next charge|To cancel/);
+  });
+
+  test('for a change of seats says each quantity once', async () => {
+    const lines = [
+      line('Unused time on 2 × Seat after 04 Mar 2026', -500, 2),
+      line('Remaining time on 3 × Seat after 04 Mar 2026', 750, 3),
+      line('13 × 18 print', 0, 3),
+    ];
+    const { text } = await receipt({ lines, billingReason: 'subscription_update' });
+    expect(text).toMatch(/has changed.*\n\nUnused time on 2 × Seat.*\nRemaining time on 3 × Seat.*\n3 × 13 × 18 print/);
+  });
+});
+
 test('a second partial refund shows its own amount and the running total', async () => {
   const refund = { id: 're_1', amount: 1000, status: 'succeeded', createdAt: '2026-03-09T10:00:00Z' };
   const mail = await composeMail('refund', { order: order({ amountRefunded: 2500 }), refund }, {});
-  expectInBoth(mail, 'refunded $10.00', 'Refunded so far: $25.00', 'March 9, 2026');
+  expectInBoth(mail, 'refunded $10.00', 'Pro licence', 'Refunded so far: $25.00', 'March 9, 2026');
 });
 
 describe('failed payment', () => {

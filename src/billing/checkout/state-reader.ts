@@ -1,21 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Sql } from '../../platform/database/database.js';
-import type { CheckoutState } from '../../platform/public-types.js';
-import { checkoutStates } from './state.js';
+import { type CheckoutNews, checkoutNews, NO_NEWS } from './state.js';
 
 /** After each query comes a pause this many times as long, so open pages take a tenth of one connection at most. */
 const PAUSE_FACTOR = 9;
 const LONGEST_PAUSE_MS = 500;
 
 /** Reads the states of Checkouts for any number of callers, with one query for all who ask at about the same time. */
-export function sharedStateReader(sql: Sql): (sessionId: string) => Promise<CheckoutState> {
-  let next: { ids: Set<string>; states: Promise<Map<string, CheckoutState>> } | undefined;
+export function sharedStateReader(sql: Sql): (sessionId: string) => Promise<CheckoutNews> {
+  let next: { ids: Set<string>; states: Promise<Map<string, CheckoutNews>> } | undefined;
   let rested: Promise<unknown> = Promise.resolve();
-  const read = async (ids: Set<string>): Promise<Map<string, CheckoutState>> => {
+  const read = async (ids: Set<string>): Promise<Map<string, CheckoutNews>> => {
     await rested;
     next = undefined;
     const startedAt = performance.now();
-    const states = checkoutStates(sql, [...ids]);
+    const states = checkoutNews(sql, [...ids]);
     const pause = (): Promise<void> =>
       sleep(Math.min(LONGEST_PAUSE_MS, PAUSE_FACTOR * (performance.now() - startedAt)));
     rested = states.then(pause, pause);
@@ -25,6 +24,6 @@ export function sharedStateReader(sql: Sql): (sessionId: string) => Promise<Chec
     const ids = next?.ids ?? new Set<string>();
     next ??= { ids, states: read(ids) };
     ids.add(sessionId);
-    return (await next.states).get(sessionId) ?? 'confirming';
+    return (await next.states).get(sessionId) ?? NO_NEWS;
   };
 }

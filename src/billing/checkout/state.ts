@@ -1,38 +1,47 @@
+import type { Addressee } from '../../platform/config/mail-options.js';
 import type { Sql } from '../../platform/database/database.js';
-import type { CheckoutState } from '../../platform/public-types.js';
+import type { CheckoutOutcome } from '../../platform/public-types.js';
+import { type CheckoutFacts, checkoutOutcomeOf } from './state-rules.js';
 
-/**
- * What the workflow has made of these Checkouts so far. `paid` only once its access is committed. A decline counts only once
- * an event of the Session itself is through: until then it may be an earlier card's, of a buyer who has since paid.
- */
-export async function checkoutStates(sql: Sql, sessionIds: string[]): Promise<Map<string, CheckoutState>> {
-  const rows = await sql.query<{ askedId: string; state: CheckoutState }>(
-    `select asked_id, state from unnest($1::text[]) asked_id, lateral (
-     select case
-         when status in ('trialing', 'active') and access_until is not null and entitled_by is not null then 'paid'
-         when status = 'incomplete' then 'processing'
-         when status in ('incomplete_expired', 'canceled', 'unpaid') then 'failed' end as state
-     from paidonce.subscriptions where session_id = asked_id
-     union all
-     select case
-         when entitled_status = 'paid' then 'paid'
-         when payment_state in ('processing', 'authorised') then 'processing'
-         when status in ('canceled', 'refunded', 'disputed') then 'failed'
-         when status in ('failed', 'requires_action') and exists (
-           select from paidonce.stripe_events where object_id = asked_id and entitled_at is not null) then 'failed' end
-     from paidonce.orders
-     where subscription_id is null and (session_id = asked_id or (id, version) = (
-       select order_id, version from paidonce.payment_attempts where session_id = asked_id))
-     union all
-     select 'saved' from paidonce.payment_attempts a
-     where session_id = asked_id and not exists (select from paidonce.orders where (id, version) = (a.order_id, a.version))
-     limit 1) found
-     where state is not null`,
-    [sessionIds],
-  );
-  return new Map(rows.map(({ askedId, state }) => [askedId, state]));
+/** What has become of a Checkout, and whose it is, once that is known. */
+export interface CheckoutNews {
+  outcome: CheckoutOutcome;
+  buyer: Addressee | null;
 }
 
-export async function checkoutState(sql: Sql, sessionId: string): Promise<CheckoutState> {
-  return (await checkoutStates(sql, [sessionId])).get(sessionId) ?? 'confirming';
+export const NO_NEWS: CheckoutNews = { outcome: { state: 'confirming' }, buyer: null };
+
+const SALE = `'status', status, 'unmatched', unmatched, 'accountId', account_id, 'email', email, 'locale', locale,
+  'hasUnknownLine', lines @? '$[*] ? (@.entry == null && !exists(@.ignored))'`;
+
+/** Sessions of which nothing is stored are left out. */
+export async function checkoutNews(sql: Sql, sessionIds: string[]): Promise<Map<string, CheckoutNews>> {
+  const rows = await sql.query<CheckoutFacts & { askedId: string }>(
+    `select asked_id, o.facts as order, s.facts as subscription, a.order_id is not null as saved_card
+     from unnest($1::text[]) asked_id
+     left join paidonce.payment_attempts a on a.session_id = asked_id
+     left join lateral (
+       select jsonb_build_object(${SALE}, 'isEntitled', entitled_by is not null,
+         'hasAccess', coalesce(access_until > paidonce.now(), false)) as facts
+       from paidonce.subscriptions where session_id = asked_id limit 1) s on true
+     left join lateral (
+       select jsonb_build_object(${SALE}, 'entitledStatus', entitled_status, 'paymentState', payment_state,
+         'amount', amount, 'collected', collected, 'amountRefunded', amount_refunded, 'subscriptionId', subscription_id,
+         'isSessionOver', status in ('failed', 'requires_action') and exists (
+           select from paidonce.stripe_events where object_id = asked_id and entitled_at is not null)) as facts
+       from paidonce.orders where session_id = asked_id or (id, version) = (a.order_id, a.version) limit 1) o on true
+     where o.facts is not null or s.facts is not null or a.order_id is not null`,
+    [sessionIds],
+  );
+  return new Map(rows.map((row) => [row.askedId, newsOf(row)]));
+}
+
+function newsOf(facts: CheckoutFacts): CheckoutNews {
+  const sale = facts.subscription ?? facts.order;
+  const buyer = sale && { accountId: sale.accountId, email: sale.email, locale: sale.locale };
+  return { outcome: checkoutOutcomeOf(facts), buyer };
+}
+
+export async function checkoutOutcome(sql: Sql, sessionId: string): Promise<CheckoutOutcome> {
+  return { ...((await checkoutNews(sql, [sessionId])).get(sessionId) ?? NO_NEWS).outcome };
 }

@@ -9,9 +9,9 @@ import type {
   MailRewording,
   MailTemplate,
 } from '../../platform/config/mail-options.js';
+import { type Words, wordsFor } from '../../platform/language/words.js';
 import { MailError } from '../../platform/mail/errors.js';
 import { type Letter, letterHtml, letterText, textAsHtml } from '../../platform/mail/letter.js';
-import { DEFAULT_LOCALE } from '../../platform/values/money.js';
 import { oneLine } from '../../platform/values/text.js';
 import { standardLetters } from './standard-letters.js';
 
@@ -24,22 +24,23 @@ export async function composeMail<K extends MailKind>(
   options: MailOptions,
 ): Promise<MailContent> {
   const look = lookOf(options.brand);
-  const settings = { shop: look.name, locale: options.locale ?? DEFAULT_LOCALE, payUrl: options.payUrl };
-  const letter = standardLetters[kind](facts, settings);
-  const standard = render(letter, look);
+  const { accountId, email, locale = null } = 'order' in facts ? facts.order : facts.subscription;
+  const words = await wordsFor(options, { accountId, email, locale });
+  const letter = standardLetters[kind](facts, { ...options, look, words });
+  const standard = render(letter, look, words);
   const template = options.templates?.[kind] as MailTemplate<K> | false | undefined;
   if (!template) return standard;
 
-  const answer = await askConfig(`${kind} template`, () => template(facts, { ...standard }));
+  const answer = await askConfig(`${kind} template`, () => template(facts, { ...standard }, words.language));
   const rewording = checkedRewording(kind, answer);
   const subject = oneLine(rewording.subject ?? '') || letter.subject;
   // A template that spreads `standard` hands back the bodies that it did not touch.
   const text = rewording.text === standard.text ? undefined : rewording.text;
   const html = rewording.html === standard.html ? undefined : rewording.html;
   if (html) return { subject, html, text: text || textOf(html) };
-  if (text) return { subject, text, html: textAsHtml(subject, text, look) };
+  if (text) return { subject, text, html: textAsHtml(subject, text, look, words) };
   const { heading = letter.heading, intro = letter.intro } = rewording;
-  return render({ ...letter, subject, heading, intro }, look);
+  return render({ ...letter, subject, heading, intro }, look, words);
 }
 
 // Left unchecked, a template that returns its text alone, or misspells a field, would send the standard mail unnoticed.
@@ -54,8 +55,8 @@ function checkedRewording(kind: MailKind, rewording: MailRewording | undefined):
   );
 }
 
-function render(letter: Letter, look: BrandLook): MailContent {
-  return { subject: letter.subject, text: letterText(letter, look), html: letterHtml(letter, look) };
+function render(letter: Letter, look: BrandLook, words: Words): MailContent {
+  return { subject: letter.subject, text: letterText(letter, look, words), html: letterHtml(letter, look, words) };
 }
 
 function textOf(html: string): string {

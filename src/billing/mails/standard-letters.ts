@@ -1,8 +1,10 @@
-import type { MailFacts, MailKind, MailOptions } from '../../platform/config/mail-options.js';
+import type { BrandLook } from '../../platform/config/brand.js';
+import type { MailFacts, MailKind, MailOptions, PlanTerms } from '../../platform/config/mail-options.js';
+import type { MessageKey } from '../../platform/language/messages.js';
+import type { Words } from '../../platform/language/words.js';
 import { MailError } from '../../platform/mail/errors.js';
 import type { Letter, Row } from '../../platform/mail/letter.js';
-import type { IsoTime, Order, Presentment } from '../../platform/public-types.js';
-import { formatMoney } from '../../platform/values/money.js';
+import type { Order, Presentment } from '../../platform/public-types.js';
 import { httpUrl, oneLine, shorten } from '../../platform/values/text.js';
 import { reasonForBuyer } from './failure-reasons.js';
 import { itemRows, orderRows } from './order-rows.js';
@@ -10,10 +12,9 @@ import { itemRows, orderRows } from './order-rows.js';
 /** Room for any real name, but not for a message typed into the name field. */
 const MAX_NAME_CHARS = 60;
 
-export interface LetterSettings {
-  shop: string | null;
-  locale: string;
-  payUrl: MailOptions['payUrl'];
+export interface LetterSettings extends Pick<MailOptions, 'payUrl' | 'billingUrl'> {
+  look: BrandLook;
+  words: Words;
 }
 
 export const standardLetters: { [K in MailKind]: (facts: MailFacts[K], settings: LetterSettings) => Letter } = {
@@ -24,167 +25,171 @@ export const standardLetters: { [K in MailKind]: (facts: MailFacts[K], settings:
   'invoice-failed': invoiceFailed,
 };
 
-function receipt({ order, paid = order.amount }: MailFacts['receipt'], { shop, locale }: LetterSettings): Letter {
-  const money = (amount: number): string => formatMoney(amount, order.currency, locale);
-  const total = asSeen(order, paid, locale);
-  const thanks =
-    paid > 0
-      ? `Thank you. We have received your payment of ${total}.`
-      : 'Thank you. Your order is confirmed, and there is nothing to pay.';
+function receipt({ order, paid = order.amount, plan }: MailFacts['receipt'], settings: LetterSettings): Letter {
+  const { words } = settings;
+  const amount = asSeen(order, paid, words);
   return {
-    subject: `Your receipt${naming('from', shop)}`,
-    heading: 'Receipt',
-    intro: greet(order.name, thanks),
-    rows: orderRows(order, locale, paid),
-    total: { label: 'Total paid', value: total },
-    details: [
-      ...conversion(order, paid, locale),
-      ...(order.taxIncluded ? [{ label: 'Tax included in the prices', value: money(order.taxIncluded) }] : []),
-      ...(order.paidAt ? [{ label: 'Date', value: formatTime(order.paidAt, locale) }] : []),
-      reference(order),
-    ],
+    subject: subjectOf('receipt.subject', 'receipt.subjectNoShop', settings),
+    heading: words.say('receipt.heading'),
+    intro: greet(words, order.name, [
+      words.say(paid > 0 ? 'receipt.paid' : 'receipt.free', { amount }),
+      order.billingReason === 'subscription_update' && words.say('receipt.change'),
+    ]),
+    rows: orderRows(order, words, paid),
+    total: { label: words.say('label.totalPaid'), value: amount },
+    details: details(words, {
+      'label.convertedFrom': order.presentment && words.money(paid, order.currency),
+      'label.taxIncluded': order.taxIncluded > 0 && words.money(order.taxIncluded, order.currency),
+      ...(plan && planDetails(plan, words)),
+      'label.date': order.paidAt && words.time(order.paidAt),
+      'label.order': oneLine(order.id),
+    }),
+    closing: plan && !plan.endsAt ? wayToCancel(order, settings) : undefined,
   };
 }
 
-function refund({ order, refund, paid = order.amount }: MailFacts['refund'], { shop, locale }: LetterSettings): Letter {
-  const money = (amount: number): string => formatMoney(amount, order.currency, locale);
-  const refunded = asSeen({ ...order, presentment: refund.presentment }, refund.amount, locale);
+function planDetails({ period, renewsAt, endsAt }: PlanTerms, words: Words): Details {
+  return {
+    'label.period': period && `${words.date(period.start)} – ${words.date(period.end)}`,
+    'label.nextCharge': renewsAt && words.date(renewsAt),
+    'label.ends': endsAt && words.date(endsAt),
+  };
+}
+
+function wayToCancel(order: Order, { billingUrl, look, words }: LetterSettings): Letter['closing'] {
+  if (billingUrl) {
+    const url = checkedUrl('billingUrl', typeof billingUrl === 'function' ? billingUrl(order) : billingUrl);
+    return { label: words.say('receipt.manage'), url };
+  }
+  const address = look.support?.address;
+  return { label: address ? words.say('receipt.cancelByMail', { address }) : words.say('receipt.cancel') };
+}
+
+function refund({ order, refund, paid = order.amount }: MailFacts['refund'], settings: LetterSettings): Letter {
+  const { words } = settings;
+  const amount = asSeen({ ...order, presentment: refund.presentment }, refund.amount, words);
   // The sum is known only in the shop's currency.
   const hasOtherRefunds = order.amountRefunded > refund.amount && !order.presentment;
   return {
-    subject: `Your refund${naming('from', shop)}`,
-    heading: 'Your refund is on its way',
-    intro: greet(
-      order.name,
-      `We have refunded ${refunded} to the payment method you used. ` +
-        'It can take 5 to 10 business days to appear on your statement.',
+    subject: subjectOf('refund.subject', 'refund.subjectNoShop', settings),
+    heading: words.say('refund.heading'),
+    intro: greet(words, order.name, [words.say('refund.intro', { amount })]),
+    // A credit for unused time is nothing that was bought.
+    rows: itemRows(
+      order.lines.filter((line) => (line.amount ?? 0) >= 0),
+      words,
     ),
-    rows: [],
-    total: { label: 'Refund', value: refunded },
-    details: [
-      { label: 'Originally paid', value: asSeen(order, paid, locale) },
-      ...(hasOtherRefunds ? [{ label: 'Refunded so far', value: money(order.amountRefunded) }] : []),
-      { label: 'Date', value: formatTime(refund.createdAt, locale) },
-      reference(order),
-    ],
+    total: { label: words.say('label.refund'), value: amount },
+    details: details(words, {
+      'label.originallyPaid': asSeen(order, paid, words),
+      'label.refundedSoFar': hasOtherRefunds && words.money(order.amountRefunded, order.currency),
+      'label.date': words.time(refund.createdAt),
+      'label.order': oneLine(order.id),
+    }),
   };
 }
 
-function paymentFailed({ order }: MailFacts['payment-failed'], { shop, locale }: LetterSettings): Letter {
-  const amount = asSeen(order, order.amount, locale);
+function paymentFailed({ order }: MailFacts['payment-failed'], settings: LetterSettings): Letter {
+  const { words } = settings;
+  const reason = reasonForBuyer(order.failure);
   return {
-    subject: `Your payment${naming('to', shop)} did not go through`,
-    heading: 'Your payment did not go through',
-    intro: greet(
-      order.name,
-      `We could not collect your payment of ${amount}. ${reasonForBuyer(order.failure) ?? ''}`.trim(),
-      'To complete your order, please use another payment method, or check with your bank and try again.',
-    ),
-    ...unpaidOrder(order, locale),
+    subject: subjectOf('paymentFailed.subject', 'paymentFailed.heading', settings),
+    heading: words.say('paymentFailed.heading'),
+    intro: greet(words, order.name, [
+      words.say('paymentFailed.intro', { amount: asSeen(order, order.amount, words) }),
+      reason && words.say(reason),
+      words.say('paymentFailed.next'),
+    ]),
+    ...unpaidOrder(order, words),
   };
 }
 
-function actionRequired({ order }: MailFacts['action-required'], { shop, locale, payUrl }: LetterSettings): Letter {
-  const url = httpUrl(payUrl?.(order));
-  if (payUrl && !url) {
-    throw new MailError(
-      'needs_person',
-      'payUrl in the config did not return a full http(s) address. Make it return one like https://shop.example/pay/123.',
-    );
-  }
-  const amount = asSeen(order, order.amount, locale);
+function actionRequired({ order }: MailFacts['action-required'], settings: LetterSettings): Letter {
+  const { words, payUrl } = settings;
+  const url = payUrl && checkedUrl('payUrl', payUrl(order));
   return {
-    subject: `Please confirm your payment${naming('to', shop)}`,
-    heading: 'Please confirm your payment',
-    intro: greet(
-      order.name,
-      `Your bank wants you to confirm your payment of ${amount}. You will not be charged until you do.`,
-      url ? null : 'Please return to our site to confirm it, or get in touch and we will help.',
-    ),
-    action: url ? { label: 'Confirm payment', url } : undefined,
-    ...unpaidOrder(order, locale),
+    subject: subjectOf('actionRequired.subject', 'actionRequired.heading', settings),
+    heading: words.say('actionRequired.heading'),
+    intro: greet(words, order.name, [
+      words.say('actionRequired.intro', { amount: asSeen(order, order.amount, words) }),
+      !url && words.say('actionRequired.noLink'),
+    ]),
+    action: url ? { label: words.say('actionRequired.button'), url } : undefined,
+    ...unpaidOrder(order, words),
   };
 }
 
 function invoiceFailed({ subscription, invoice }: MailFacts['invoice-failed'], settings: LetterSettings): Letter {
-  const { shop, locale } = settings;
-  const amount = formatMoney(invoice.amount, invoice.currency, locale);
+  const { words } = settings;
+  const amount = words.money(invoice.amount, invoice.currency);
   const url = httpUrl(invoice.payUrl);
-  const withoutLink = invoice.voided ? 'Please get in touch with us to pay' : 'Please update your payment method';
-  const request = url ? 'Please pay the invoice' : withoutLink;
+  const withoutLink = invoice.voided ? 'invoiceFailed.getInTouch' : 'invoiceFailed.updateMethod';
   return {
-    subject: `Your subscription payment${naming('to', shop)} did not go through`,
-    heading: 'Your subscription payment did not go through',
-    intro: greet(
-      subscription.name,
-      `We could not collect ${amount} for ${invoice.besideAccess === 'change' ? 'the change to ' : ''}your subscription.`,
-      consequenceOf({ subscription, invoice }, request, locale),
-    ),
-    action: url ? { label: 'Pay invoice', url } : undefined,
-    rows: itemRows(subscription.lines),
-    total: { label: 'Amount due', value: amount },
-    details: [{ label: 'Invoice reference', value: invoice.id }],
+    subject: subjectOf('invoiceFailed.subject', 'invoiceFailed.heading', settings),
+    heading: words.say('invoiceFailed.heading'),
+    intro: greet(words, subscription.name, [
+      words.say(invoice.besideAccess === 'change' ? 'invoiceFailed.introChange' : 'invoiceFailed.intro', { amount }),
+      consequenceOf({ subscription, invoice }, words),
+      words.say(url ? 'invoiceFailed.pay' : withoutLink),
+    ]),
+    action: url ? { label: words.say('invoiceFailed.button'), url } : undefined,
+    rows: itemRows(subscription.lines, words),
+    total: { label: words.say('label.amountDue'), value: amount },
+    details: details(words, { 'label.invoice': invoice.id }),
   };
 }
 
-function consequenceOf(
-  { subscription, invoice }: MailFacts['invoice-failed'],
-  request: string,
-  locale: string,
-): string {
+function consequenceOf({ subscription: { accessUntil }, invoice }: MailFacts['invoice-failed'], words: Words): Phrase {
   // After a late event, or an older unpaid invoice, the grace may be over already.
-  const { accessUntil } = subscription;
-  if (!accessUntil || Date.parse(accessUntil) <= Date.now())
-    return `Your subscription is not active at the moment. ${request}.`;
-  if (invoice.besideAccess === 'change')
-    return `You keep the plan that you have paid for. ${request} to complete the change.`;
-  if (invoice.besideAccess === 'debt') return `${request}.`;
-  return `Your access lasts until ${formatTime(accessUntil, locale)}. ${request} before then to keep it.`;
+  if (!accessUntil || Date.parse(accessUntil) <= Date.now()) return words.say('invoiceFailed.inactive');
+  if (invoice.besideAccess === 'change') return words.say('invoiceFailed.keepsPlan');
+  return invoice.besideAccess !== 'debt' && words.say('invoiceFailed.accessUntil', { time: words.time(accessUntil) });
 }
 
-function unpaidOrder(order: Order, locale: string): Pick<Letter, 'rows' | 'total' | 'details'> {
+function unpaidOrder(order: Order, words: Words): Pick<Letter, 'rows' | 'total' | 'details'> {
   return {
-    rows: orderRows(order, locale),
-    total: { label: 'Amount due', value: asSeen(order, order.amount, locale) },
-    details: [...conversion(order, order.amount, locale), reference(order)],
+    rows: orderRows(order, words),
+    total: { label: words.say('label.amountDue'), value: asSeen(order, order.amount, words) },
+    details: details(words, {
+      'label.convertedFrom': order.presentment && words.money(order.amount, order.currency),
+      'label.order': oneLine(order.id),
+    }),
   };
 }
 
-/** An amount as the buyer's statement shows it. */
+/** An amount as the buyer's statement shows it. The rows above a total stay in the shop's currency. */
 function asSeen(
   { currency, presentment }: { currency: string; presentment?: Presentment | null },
   amount: number,
-  locale: string,
+  words: Words,
 ): string {
-  return formatMoney(presentment?.amount ?? amount, presentment?.currency ?? currency, locale);
+  return words.money(presentment?.amount ?? amount, presentment?.currency ?? currency);
 }
 
-/** Ties a total in the buyer's currency to the rows above it, which are in the shop's. */
-function conversion({ currency, presentment }: Order, amount: number, locale: string): Row[] {
-  return presentment ? [{ label: 'Converted from', value: formatMoney(amount, currency, locale) }] : [];
+function checkedUrl(option: string, answer: string): string {
+  const url = httpUrl(answer);
+  if (url) return url;
+  throw new MailError(
+    'needs_person',
+    `${option} in the config did not return a full http(s) address. Make it return one like https://shop.example/billing.`,
+  );
 }
 
-function reference(order: Order): Row {
-  return { label: 'Order reference', value: oneLine(order.id) };
+/** Text, or nothing to say. */
+type Phrase = string | false | null | undefined;
+type Details = { [Label in MessageKey]?: Phrase };
+
+function details(words: Words, values: Details): Row[] {
+  return Object.entries(values).flatMap(([label, value]) =>
+    value ? { label: words.say(label as MessageKey), value } : [],
+  );
 }
 
-function naming(preposition: string, shop: string | null): string {
-  return shop ? ` ${preposition} ${shop}` : '';
+function subjectOf(naming: MessageKey, plain: MessageKey, { look, words }: LetterSettings): string {
+  return oneLine(look.name ? words.say(naming, { shop: look.name }) : words.say(plain));
 }
 
-function greet(buyer: string | null, ...paragraphs: (string | null)[]): string {
+function greet(words: Words, buyer: string | null, paragraphs: Phrase[]): string {
   const name = shorten(oneLine(buyer ?? ''), MAX_NAME_CHARS);
-  return [name ? `Hello ${name},` : 'Hello,', ...paragraphs].filter(Boolean).join('\n\n');
-}
-
-/** Building a formatter would be most of the cost of a mail. */
-const timeFormats = new Map<string, Intl.DateTimeFormat>();
-
-/** The buyer's time zone is unknown, so the time says which one it is in. */
-function formatTime(time: IsoTime, locale: string): string {
-  const format =
-    timeFormats.get(locale) ??
-    new Intl.DateTimeFormat(locale, { dateStyle: 'long', timeStyle: 'short', timeZone: 'UTC' });
-  timeFormats.set(locale, format);
-  return `${format.format(new Date(time))} UTC`;
+  return [words.say(name ? 'greeting' : 'greeting.noName', { name }), ...paragraphs].filter(Boolean).join('\n\n');
 }

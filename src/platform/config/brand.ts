@@ -13,6 +13,7 @@ export interface BrandLook {
   /** Black or white, whichever reads better on `color`. */
   textOnColor: string;
   logoUrl: string | null;
+  url: string | null;
   support: { address: string; url: string } | null;
 }
 
@@ -24,6 +25,7 @@ export function lookOf(brand: Brand = {}): BrandLook {
     color,
     textOnColor: luminance(color) > LIGHT_BACKGROUND ? '#000000' : '#ffffff',
     logoUrl: httpUrl(brand.logoUrl),
+    url: httpUrl(brand.url),
     support: address ? { address, url: `mailto:${encodeURIComponent(address).replace('%40', '@')}` } : null,
   };
 }

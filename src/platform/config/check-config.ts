@@ -1,5 +1,6 @@
 import { DateTime, IANAZone } from 'luxon';
 import { z } from 'zod';
+import { languageTag, messageFault } from '../language/messages.js';
 import type { IsoTime } from '../public-types.js';
 import { isRedirectTarget } from '../values/text.js';
 import { type Config, MAX_PASS_DAYS } from './config.js';
@@ -67,6 +68,14 @@ const hook = funcOr(
   }).refine((value) => !value.run !== !value.transaction, 'must have either run or transaction'),
 );
 
+const webUrl = z.url({ protocol: /^https?$/, error: 'must be a full http(s) URL' });
+const messages = z.record(z.string(), z.unknown()).superRefine((texts, context) => {
+  for (const [key, text] of Object.entries(texts)) {
+    const message = messageFault(key, text);
+    if (message) context.addIssue({ code: 'custom', path: [key], message });
+  }
+});
+
 const BUSINESS_HOOKS: (keyof HookFacts)[] = [
   'orderPaid',
   'orderRefunded',
@@ -103,12 +112,19 @@ const schema = fields({
       .string()
       .regex(/^#([0-9a-f]{3}){1,2}$/i, 'must be a hex colour, such as #635bff')
       .optional(),
-    logoUrl: z.url({ protocol: /^https?$/, error: 'must be a full http(s) URL' }).optional(),
+    logoUrl: webUrl.optional(),
+    url: webUrl.optional(),
     supportEmail: z.string().includes('@', 'must be a mail address').optional(),
   }).optional(),
   mail: falseOr(
     fields({
-      locale: z.string().refine(isLocale, 'must be a language tag, such as en-GB').optional(),
+      locale: funcOr(
+        z.string().refine(isLocale, "must be 'auto', a function, or a language tag such as en-GB"),
+      ).optional(),
+      messages: z
+        .record(z.string().refine(languageTag), messages, 'must be keyed by language tags, such as pt-BR')
+        .optional(),
+      billingUrl: funcOr(webUrl).optional(),
       payUrl: func.optional(),
       send: func.optional(),
       templates: fields(each(MAIL_KINDS, falseOr(func))).optional(),
@@ -149,9 +165,5 @@ export function timeOf(value: unknown): IsoTime | null {
 }
 
 function isLocale(tag: string): boolean {
-  try {
-    return Intl.getCanonicalLocales(tag).length === 1;
-  } catch {
-    return false;
-  }
+  return tag === 'auto' || languageTag(tag) !== null;
 }

@@ -1,3 +1,4 @@
+import type { Messages } from '../language/messages.js';
 import type { IsoTime, OpenInvoice, Order, Refund, Subscription } from '../public-types.js';
 
 /** What the receipt of a subscription's invoice says of the subscription. */
@@ -40,6 +41,8 @@ export interface Brand {
   color?: string;
   /** An http(s) address of the logo, which is shown 40 pixels high. Many mail programs do not show SVG. */
   logoUrl?: string;
+  /** The shop's http(s) address, to which the success page leads back. */
+  url?: string;
   /** Where buyers can write for help. */
   supportEmail?: string;
 }
@@ -61,6 +64,8 @@ export interface MailRewording extends Partial<MailContent> {
 export type MailTemplate<K extends MailKind> = (
   facts: MailFacts[K],
   standard: MailContent,
+  /** The language of the standard mail, such as `de` or `pt-BR`. */
+  language: string,
 ) => MailRewording | Promise<MailRewording>;
 
 /** A mail that is ready to go, as `mail.send` gets it. */
@@ -85,11 +90,26 @@ export interface MailMessage extends MailContent {
  */
 export type SendMail = (message: MailMessage) => unknown;
 
+/** Whose language is asked for. On the success page, nothing is known of the buyer until their payment is. */
+export interface Addressee {
+  accountId: string | null;
+  email: string | null;
+  /** From Checkout or the Stripe customer. On the success page, the browser's where they have none. */
+  locale: string | null;
+}
+
 /** How mails to buyers are worded, and which are sent. */
 export interface MailOptions {
   brand?: Brand;
-  /** How amounts and dates are written, such as `de-DE`. The default is `en-US`. The words stay English. */
-  locale?: string;
+  /**
+   * `'auto'` or a function gives mails and the success page in the buyer's language. Where the function returns nothing,
+   * it is as with `'auto'`. A fixed tag, such as `de-DE`, sets only how amounts and dates are written.
+   */
+  locale?: string | ((buyer: Addressee) => string | null | undefined | Promise<string | null | undefined>);
+  /** By language tag: phrases in place of the standard ones, or a further language. */
+  messages?: Record<string, Messages>;
+  /** The full http(s) address of the page on which a subscriber cancels. Their receipts link to it. */
+  billingUrl?: string | ((order: Order) => string);
   /** The full http(s) address of your page on which a buyer confirms a payment that their bank has held. */
   payUrl?: (order: Order) => string;
   /** Sends each mail in place of SMTP, through Resend, SES, Postmark or the like. */

@@ -1,5 +1,6 @@
 import escapeHtml from 'escape-html';
 import type { BrandLook } from '../config/brand.js';
+import type { Words } from '../language/words.js';
 
 /** A label with an amount or another value. The value is empty for a line that has no price of its own. */
 export interface Row {
@@ -19,33 +20,40 @@ export interface Letter {
   total: Row;
   /** Dates, references and amounts that are no part of the sum. */
   details: Row[];
+  /** A last line, which may be a link. */
+  closing?: { label: string; url?: string };
 }
 
 /** "Label: value" lines, not columns: most mail programs show plain text in a proportional font. */
-export function letterText(letter: Letter, look: BrandLook): string {
+export function letterText(letter: Letter, look: BrandLook, words: Words): string {
+  const lines = (rows: Row[]): string => rows.map((row) => rowText(row, words)).join('\n');
+  const link = ({ label, url }: { label: string; url?: string }): string =>
+    url ? `${words.say('format.row', { label, value: '' }).trim()}\n${url}` : label;
   const blocks = [
     letter.heading,
     letter.intro,
-    letter.action && `${letter.action.label}:\n${letter.action.url}`,
+    letter.action && link(letter.action),
     lines([...letter.rows, letter.total]),
     lines(letter.details),
-    look.support && `Questions? Write to ${look.support.address}`,
+    letter.closing && link(letter.closing),
+    look.support && words.say('contact', { address: look.support.address }),
     look.name,
   ];
   return `${blocks.filter(Boolean).join('\n\n')}\n`;
 }
 
-function lines(rows: Row[]): string {
-  return rows.map(({ label, value }) => (value ? `${label}: ${value}` : label)).join('\n');
+function rowText({ label, value }: Row, words: Words): string {
+  return value ? words.say('format.row', { label, value }) : label;
 }
 
 // Tables and inline styles, because many mail programs drop style sheets and know no newer layout.
 const FONT = "font:16px/1.5 -apple-system,'Segoe UI',Roboto,Helvetica,Arial,sans-serif;color:#111827";
 const MUTED = 'font-size:14px;color:#4b5563';
+const LINK_STYLE = ' style="color:#4b5563"';
 const WRAP = 'word-break:break-word';
 const TABLE = 'width="100%" cellpadding="0" cellspacing="0"';
 
-export function letterHtml(letter: Letter, look: BrandLook): string {
+export function letterHtml(letter: Letter, look: BrandLook, words: Words): string {
   const body = [
     `<h1 style="margin:0 0 16px;font-size:22px;line-height:1.3">${escapeHtml(letter.heading)}</h1>`,
     paragraphs(letter.intro),
@@ -54,20 +62,21 @@ export function letterHtml(letter: Letter, look: BrandLook): string {
     ...letter.rows.map((row) => tableRow(row, 'padding:8px 0;border-top:1px solid #e5e7eb')),
     tableRow(letter.total, 'padding:12px 0 0;border-top:2px solid #111827;font-weight:700'),
     '</table>',
-    ...letter.details.map(({ label, value }) => `<div style="${MUTED}">${escapeHtml(`${label}: ${value}`)}</div>`),
-    look.support ? supportLine(look.support) : '',
+    ...letter.details.map((row) => `<div style="${MUTED}">${escapeHtml(rowText(row, words))}</div>`),
+    letter.closing ? footnote(closingHtml(letter.closing)) : '',
+    look.support ? footnote(contactHtml(look.support, words, LINK_STYLE)) : '',
   ];
-  return frame(letter.subject, body.join('\n'), look);
+  return frame(letter.subject, body.join('\n'), look, words);
 }
 
 /** The HTML form of a body that a template gave as text only. */
-export function textAsHtml(subject: string, text: string, look: BrandLook): string {
-  return frame(subject, paragraphs(text), look);
+export function textAsHtml(subject: string, text: string, look: BrandLook, words: Words): string {
+  return frame(subject, paragraphs(text), look, words);
 }
 
-function frame(title: string, body: string, look: BrandLook): string {
+function frame(title: string, body: string, look: BrandLook, { language }: Words): string {
   return `<!doctype html>
-<html lang="en">
+<html lang="${escapeHtml(language)}">
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width,initial-scale=1">
@@ -111,7 +120,20 @@ function tableRow({ label, value }: Row, style: string): string {
 <td align="right" style="${style};padding-left:16px;white-space:nowrap">${escapeHtml(value)}</td></tr>`;
 }
 
-function supportLine({ address, url }: NonNullable<BrandLook['support']>): string {
-  const link = `<a href="${escapeHtml(url)}" style="color:#4b5563">${escapeHtml(address)}</a>`;
-  return `<p style="margin:20px 0 0;${MUTED}">Questions? Write to ${link}</p>`;
+function footnote(html: string): string {
+  return `<p style="margin:20px 0 0;${MUTED}">${html}</p>`;
+}
+
+function closingHtml({ label, url }: NonNullable<Letter['closing']>): string {
+  return url ? `<a href="${escapeHtml(url)}"${LINK_STYLE}>${escapeHtml(label)}</a>` : escapeHtml(label);
+}
+
+/** "Questions? Write to…", with the address as a link. */
+export function contactHtml(
+  { address, url }: NonNullable<BrandLook['support']>,
+  words: Words,
+  attributes = '',
+): string {
+  const link = `<a href="${escapeHtml(url)}"${attributes}>${escapeHtml(address)}</a>`;
+  return words.say('contact').split('{address}').map(escapeHtml).join(link);
 }
