@@ -1,5 +1,6 @@
 import { entitlementOf, entitlementsOf } from './billing/access/grant-table.js';
 import type { Selling } from './billing/checkout/selling.js';
+import type { Credits } from './billing/credits/credits.js';
 import type { Orders } from './billing/orders/orders.js';
 import type { Subscriptions } from './billing/plans/subscriptions.js';
 import type { Engine } from './engine.js';
@@ -19,6 +20,8 @@ export interface Calls extends Selling {
   readonly orders: Orders;
   /** Previews and changes plans, cancels and resumes. */
   readonly subscriptions: Subscriptions;
+  /** Balances, spends and holds. */
+  readonly credits: Credits;
   /** Whether the account has the feature now. */
   has(accountId: string, feature: string): Promise<boolean>;
   /** How much of the feature the account has now, 0 if none. */
@@ -60,6 +63,10 @@ export function createCalls(engine: () => Engine): Calls {
     ),
     subscriptions: lazyCalls(['preview', 'change', 'cancel', 'resume'], async () =>
       (await import('./billing/plans/subscriptions.js')).createSubscriptions(engine()),
+    ),
+    credits: lazyCalls(
+      ['balance', 'statement', 'spend', 'hold', 'settle', 'grant', 'history', 'setAutoTopUp'],
+      async () => (await import('./billing/credits/credits.js')).createCredits(engine()),
     ),
     checkoutOutcome,
     checkoutState: async (sessionId) => (await checkoutOutcome(sessionId)).state,

@@ -5,6 +5,20 @@ export type { Checkout } from './billing/checkout/checkout.js';
 export type { CheckoutInput, LinesInput } from './billing/checkout/input.js';
 export type { PortalInput } from './billing/checkout/portal.js';
 export type { Selling } from './billing/checkout/selling.js';
+export type { Credits } from './billing/credits/credits.js';
+export type { CreditEntry, CreditHistory } from './billing/credits/history.js';
+export type {
+  AutoTopUpInput,
+  CallerSql,
+  GrantInput,
+  HoldInput,
+  InTransaction,
+  SpendInput,
+} from './billing/credits/input.js';
+export type { LotKind } from './billing/credits/lot.js';
+export type { CreditStatement, LotSource } from './billing/credits/statement.js';
+export type { TopUpStatus } from './billing/credits/top-up-rules.js';
+export type { CreditAnswer } from './billing/credits/uses.js';
 export type { ChargeInput, IntentInput, OrderInput, RefundInput } from './billing/orders/input.js';
 export type { Orders, OrderView } from './billing/orders/orders.js';
 export type { PlanPreview } from './billing/plans/change.js';
@@ -14,6 +28,7 @@ export type { Subscriptions } from './billing/plans/subscriptions.js';
 export type { Options } from './engine.js';
 export { createPaidonce, type Paidonce } from './paidonce.js';
 export {
+  type Allowance,
   type Catalog,
   type CatalogEntry,
   type Config,

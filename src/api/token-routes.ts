@@ -1,6 +1,7 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
-import express, { type RequestHandler, Router } from 'express';
+import express, { type Request, type RequestHandler, Router } from 'express';
 import type { Selling } from '../billing/checkout/selling.js';
+import type { Credits } from '../billing/credits/credits.js';
 import type { Orders } from '../billing/orders/orders.js';
 import { orderNotFound } from '../billing/orders/registered-order.js';
 import type { Subscriptions } from '../billing/plans/subscriptions.js';
@@ -12,6 +13,7 @@ import { MAX_BODY, replyToError } from './error-replies.js';
 export interface TokenCalls extends Selling {
   orders: Orders;
   subscriptions: Subscriptions;
+  credits: Credits;
   entitlements(accountId: string): Promise<Entitlement[]>;
   moveAccount(from: string, to: string): Promise<number>;
 }
@@ -21,16 +23,16 @@ export function tokenRoutes(engine: Engine, calls: TokenCalls): Router {
   const router = Router();
   const { apiToken } = engine.settings;
   if (!apiToken) return router;
-  const { orders, subscriptions } = calls;
+  const { orders, subscriptions, credits } = calls;
   const guard = [requireToken(apiToken), express.json({ type: () => true, limit: MAX_BODY })];
   const route = (
-    method: 'get' | 'put' | 'post',
+    method: 'get' | 'put' | 'post' | 'delete',
     path: string,
     status: number,
-    call: (id: string, body: never) => Promise<object>,
+    call: (id: string, body: never, request: Request) => Promise<object>,
   ): void => {
     router[method](path, ...guard, async (request, response) => {
-      response.status(status).json(await call(String(request.params.id), request.body as never));
+      response.status(status).json(await call(String(request.params.id), request.body as never, request));
     });
   };
   route('put', '/api/orders/:id', 200, orders.put);
@@ -51,6 +53,22 @@ export function tokenRoutes(engine: Engine, calls: TokenCalls): Router {
   route('post', '/api/accounts/:id/move', 200, async (id, body?: { to: string }) => ({
     moved: await calls.moveAccount(id, body?.to as string),
   }));
+  const credit = '/api/accounts/:id/credits/:name';
+  const nameIn = (request: Request): string => String(request.params.name);
+  route('get', credit, 200, (id, _body, request) => credits.statement(id, nameIn(request)));
+  route('get', `${credit}/history`, 200, (id, _body, request) =>
+    credits.history(id, nameIn(request), { cursor: (request.query.cursor as string) || undefined }),
+  );
+  for (const call of ['spend', 'hold', 'settle', 'grant'] as const) {
+    route('post', `${credit}/${call}`, 200, (id, body: { amount: number } | undefined, request) => {
+      const { amount, ...input } = body ?? {};
+      return credits[call](id, nameIn(request), amount as number, input as never);
+    });
+  }
+  route('put', `${credit}/auto-top-up`, 200, (id, body, request) => credits.setAutoTopUp(id, nameIn(request), body));
+  route('delete', `${credit}/auto-top-up`, 200, (id, _body, request) =>
+    credits.setAutoTopUp(id, nameIn(request), null),
+  );
   return router.use(metricsRoute(engine), replyToError(engine));
 }
 

@@ -40,6 +40,11 @@ export function jobId(deploymentId: string, kind: string, ...parts: (string | nu
   return [kind, ...parts, deploymentId].join('-');
 }
 
+/** A balance's row is part of it, since an account that has been merged into another starts counting again. */
+export function topUpOrderId(accountId: string, credit: string, rowId: number, number: number): string {
+  return `top-up-${digestOfValue([accountId, credit, rowId])}-${number}`;
+}
+
 export function effectKey(name: string, ...ids: (string | number)[]): string {
   return [name, ...ids].join(':');
 }

@@ -6,6 +6,8 @@ import { eventActivities } from '../activities/event-activities.js';
 import { runActivities } from '../activities/run-activities.js';
 import { noticeLapsedAccess } from '../billing/access/changes.js';
 import { retireTestSales } from '../billing/access/test-sales.js';
+import { sweepCredits } from '../billing/credits/credit-sweep.js';
+import { mayHaveCredits } from '../billing/credits/credit-terms.js';
 import { effectKinds } from '../billing/fulfilment/effect-kinds.js';
 import { noticeAbandonedWrites } from '../billing/writes/abandoned.js';
 import type { Engine } from '../engine.js';
@@ -82,6 +84,8 @@ export function startWorker(engine: Engine, paidonce: Paidonce, { schedules } = 
     schedules &&
       Number.isFinite(timing.scheduleCheckMs) &&
       repeat(engine, 'the set-up of Schedules', RECONNECT_PAUSE_MS, signal, scheduleKeeper(engine)),
+    mayHaveCredits(engine.config) &&
+      repeat(engine, 'the sweep of credits', timing.sweepEveryMs, signal, () => sweepCredits({ ...parts, effects })),
     engine.hooks.has('accessChanged') &&
       repeat(engine, 'the check for lapsed access', RECHECK_PAUSE_MS, signal, () => noticeLapsedAccess(engine)),
   ];

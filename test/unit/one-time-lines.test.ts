@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { matchOneTimeLines } from '../../src/billing/sales/catalog.js';
+import { matchInvoice } from '../../src/billing/subscriptions/invoice-lines.js';
 import { line } from './sample-mail-facts.js';
 
 const COURSE = { features: ['course'] };
@@ -12,5 +12,5 @@ test.each([
   ['a function that throws', () => Promise.reject(new Error('unknown price')), null],
 ])("a one-time item on a subscription's invoice, under %s", async (_name, catalog, entry) => {
   const lines = [{ ...line('Course', 500), priceId: 'price_1' }];
-  expect(await matchOneTimeLines({ catalog }, { lines, stripeAccount: null })).toMatchObject([{ entry }]);
+  expect(await matchInvoice({ catalog }, { lines, stripeAccount: null }, null, [])).toMatchObject([{ entry }]);
 });

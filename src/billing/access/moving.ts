@@ -1,6 +1,7 @@
 import { nextRevision } from '../../ledger/effects/revisions.js';
 import type { Startable } from '../../ledger/events.js';
 import { lockName, type Transaction } from '../../platform/database/database.js';
+import { moveCredits } from '../credits/move-credits.js';
 import { learnCustomer } from '../sales/customers.js';
 import { type AccessParts, chainPassesOf, recordAccessJobs } from './changes.js';
 import type { Touched } from './grant-table.js';
@@ -12,7 +13,7 @@ export interface Moved {
 }
 
 /**
- * Hands all that an account has to another: sales, grants, what was done by hand, and Stripe customers. A sale that is
+ * Hands all that an account has to another: sales, grants, credits, what was done by hand, and Stripe customers. A sale that is
  * moved because its customer's account has been `learned` still goes to any account that it is later found to name.
  */
 export async function moveEverything(
@@ -52,6 +53,7 @@ export async function moveEverything(
      update paidonce.grants set account_id = $2 where account_id = $1 returning days is not null as pass`,
     [from, to, saleIds],
   );
+  await moveCredits(sql, from, to);
   const pass = grants.some((grant) => grant.pass);
   return { saleIds, touched: grants.length > 0 ? [from, to].map((accountId) => ({ accountId, pass })) : [] };
 }

@@ -1,7 +1,8 @@
-import type { Sql } from '../../platform/database/database.js';
 import { prepared } from '../../platform/database/prepared.js';
 import type { Entitlement, IsoTime, LineItem, OpenInvoice, Order, Subscription } from '../../platform/public-types.js';
 import { entitlementsOf } from '../access/grant-table.js';
+import { balancesOf } from '../credits/present.js';
+import type { CreditParts } from '../credits/refresh.js';
 import { withoutMatch } from '../sales/catalog.js';
 import type { ComingChange } from '../subscriptions/coming-changes.js';
 import type { SubscriptionRecord } from '../subscriptions/subscription.js';
@@ -17,6 +18,8 @@ export interface Billing {
   /** The latest 20 that were paid, or are being paid, newest first. */
   orders: BilledOrder[];
   entitlements: Entitlement[];
+  /** Each credit that the config names, or that the account has. */
+  credits: { credit: string; balance: number }[];
 }
 
 export interface BilledSubscription
@@ -60,13 +63,15 @@ const ORDERS = prepared(
 );
 
 /** From our own tables, with no call to Stripe. */
-export async function billingOf(sql: Sql, accountId: string): Promise<Billing> {
+export async function billingOf(parts: CreditParts, accountId: string): Promise<Billing> {
+  const sql = parts.db;
   const subscriptions = await sql.query<SubscriptionRecord>(SUBSCRIPTIONS, [accountId]);
   const orders = await sql.query<BilledOrder>(ORDERS, [accountId]);
   return {
     subscriptions: subscriptions.map(billedSubscription),
     orders: orders.map((order) => ({ ...order, lines: order.lines.map(withoutMatch) })),
     entitlements: await entitlementsOf(sql, accountId),
+    credits: await balancesOf(parts, accountId),
   };
 }
 

@@ -47,7 +47,9 @@ export function checkOffer(lines: OfferLine[], trialDays: number | undefined): v
 
 /** The features that make a line a thing to be had once. Anything else is used up or adds up, and has none. */
 function featuresToOwn({ entry, recurring }: OfferLine): string[] {
-  return !recurring && Array.isArray(entry.features) && !entry.days && !entry.repeatable ? entry.features : [];
+  return !recurring && Array.isArray(entry.features) && !entry.days && !entry.credits && !entry.repeatable
+    ? entry.features
+    : [];
 }
 
 /** An account may have only one payable Session for each of these. */

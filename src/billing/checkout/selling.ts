@@ -24,7 +24,7 @@ export function createSelling(parts: CheckoutParts): Selling {
       await parts.deployment.refuseInShadowRun('A checkout');
       return explained('The checkout', checkout(parts, id, checked));
     },
-    billing: async (accountId) => billingOf(parts.db, account(accountId)),
+    billing: async (accountId) => billingOf(parts, account(accountId)),
     portal: async (accountId, input) => ({
       url: await explained('The portal', portalUrl(parts, account(accountId), checkPortal(input))),
     }),

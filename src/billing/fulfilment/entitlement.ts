@@ -5,6 +5,7 @@ import type { Owed } from '../../ledger/effects/outcome.js';
 import { findEvent, type LedgerEvent, markEntitled } from '../../ledger/events.js';
 import { ORDER_FINDING_KINDS, SUBSCRIPTION_FINDING_KINDS } from '../../ledger/findings/finding.js';
 import { closeFindings, raiseFindings, restateFindings } from '../../ledger/findings/finding-table.js';
+import type { Config } from '../../platform/config/config.js';
 import { type Database, lockName, type Transaction } from '../../platform/database/database.js';
 import type { Deployment } from '../../platform/deployment.js';
 import { accountTag } from '../../platform/keys.js';
@@ -16,6 +17,8 @@ import { later } from '../../platform/values/time.js';
 import { accessEffects, chainPassesOf, changesOfSales } from '../access/changes.js';
 import { replaceGrants, standingGrantsOf, type Touched } from '../access/grant-table.js';
 import { moveEverything } from '../access/moving.js';
+import { creditsIn, mayHaveCredits } from '../credits/credit-terms.js';
+import { refreshAccount } from '../credits/refresh.js';
 import { accountOfCustomer, learnCustomer } from '../sales/customers.js';
 import type { OrderRecord } from '../sales/order.js';
 import { changeOfOrder } from '../sales/order-effects.js';
@@ -36,6 +39,7 @@ import type { Charged, Entitled, Recorded } from './step-results.js';
 export interface EntitlementParts extends EventHookParts {
   db: Database;
   deployment: Deployment;
+  config: Config;
   effects: Effects;
   log: Logger;
   metrics: Metrics;
@@ -84,6 +88,8 @@ class EntitlementStep {
   private readonly subscriptions = new Map<string | null, SubscriptionRecord>();
   /** Accounts whose other sales may have changed too. */
   private readonly movedTo = new Set<string>();
+  /** Accounts whose balances may have changed, with the credits that their sales name. */
+  private readonly credited = new Map<string, string[]>();
 
   constructor(
     private readonly parts: EntitlementParts,
@@ -106,6 +112,8 @@ class EntitlementStep {
     for (const sale of this.applied) await this.describe(sale);
 
     const announced = parts.hooks.has('accessChanged') ? await accessEffects(sql, this.touched, event.createdAt) : [];
+    for (const accountId of [...this.credited.keys()].sort())
+      await refreshAccount(parts, sql, accountId, this.credited.get(accountId) ?? []);
     const effects = [...this.effects, ...eventHooks, ...announced];
     this.owed = await parts.effects.record(sql, event.eventId, effects, fulfilFrom);
     await markEntitled(sql, event.eventId, this.orderId, this.accountId);
@@ -117,6 +125,7 @@ class EntitlementStep {
     if (!locked) return;
     const order = await this.withOwner(locked);
     this.orderId ??= id;
+    this.noteCredits(order, order.subscriptionId !== null);
     const consequences = consequencesOfOrder(
       order,
       event.createdAt,
@@ -136,6 +145,7 @@ class EntitlementStep {
     if (!locked) return;
     const subscription = await this.withOwner(locked);
     this.subscriptions.set(id, subscription);
+    this.noteCredits(subscription, true);
     const { accountId } = subscription;
     const siblings = accountId ? await unendedSubscriptions(sql, 'account_id', accountId) : [];
     const consequences = consequencesOfSubscription(subscription, event.createdAt);
@@ -144,6 +154,13 @@ class EntitlementStep {
     const stripeIds = distinct([id, ...siblings.map((sibling) => sibling.id)]);
     await restateFindings(sql, this.parts.log, 'duplicate_subscription', stripeIds, findingsOfDuplicates(siblings));
     await markSubscriptionEntitled(sql, id, event.eventId);
+  }
+
+  // A plan that names no credits may have replaced one that did.
+  private noteCredits({ accountId, lines }: OrderRecord | SubscriptionRecord, isOfPlan: boolean): void {
+    const named = creditsIn(lines);
+    if (accountId && (named.length > 0 || (isOfPlan && mayHaveCredits(this.parts.config))))
+      this.credited.set(accountId, [...(this.credited.get(accountId) ?? []), ...named]);
   }
 
   /** Learns from a row whose its customer is, and hands over what had fallen back to the customer's id. */

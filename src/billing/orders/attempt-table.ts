@@ -67,3 +67,17 @@ export async function markSettled(sql: Sql, orderId: string, number: number, out
     [orderId, number, outcome],
   );
 }
+
+/** The first card chosen for an attempt stands, since its key must never meet another. */
+export async function noteCard(
+  sql: Sql,
+  { eventId, orderId }: Attempt,
+  card: { id: string; email: string | null },
+): Promise<void> {
+  await sql.query(
+    `with buyer as (
+       update paidonce.orders set email = $4, stamp = nextval('paidonce.stamps') where id = $3 and email is null)
+     update paidonce.payment_attempts set payment_method_id = $2 where event_id = $1 and payment_method_id is null`,
+    [eventId, card.id, orderId, card.email],
+  );
+}

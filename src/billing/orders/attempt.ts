@@ -9,6 +9,7 @@ const DONE = { capture: 'collected', cancel: 'canceled' };
 export interface AttemptRequest {
   action: 'charge' | 'capture' | 'cancel';
   customerId: string | null;
+  /** A charge with none is of the card that its customer has saved when it runs. */
   paymentMethodId: string | null;
   manualCapture: boolean;
 }

@@ -1,4 +1,4 @@
-import type { LedgerEvent } from '../../ledger/events.js';
+import type { LedgerEvent, Startable } from '../../ledger/events.js';
 import type { Job, Jobs } from '../../ledger/jobs.js';
 import { groupOfOrder } from '../../ledger/routing.js';
 import { type Database, lockName, type Transaction } from '../../platform/database/database.js';
@@ -52,17 +52,28 @@ export async function requestAttempt(
     const busy = order.openAttempt !== null && `has a ${last?.action} under way`;
     const obstacle = obstacleTo(request, order) ?? busy;
     if (obstacle) return orderConflict(orderId, obstacle);
-
-    const number = await nextAttemptNumber(sql, orderId);
-    const eventId = await jobs.id(request.action, orderId, number);
-    const attempt = { ...request, ...UNSENT, orderId, number, eventId, version: order.version, sessionId: null };
-    const opened = await open(sql, order, attempt);
-    if (key) await noteKey(sql, attempt, key);
-    return { order: opened, recorded: await jobs.record(sql, [jobOfAttempt(attempt, opened)]) };
+    return beginAttempt(sql, jobs, order, request, key);
   });
   if (result instanceof PaidonceError) throw result;
   jobs.start(result.recorded);
   return result.order;
+}
+
+/** For a locked order that allows the request. Its job is to be started once the transaction has committed. */
+export async function beginAttempt(
+  sql: Transaction,
+  jobs: Jobs,
+  order: StoredOrder,
+  request: AttemptRequest,
+  key?: string,
+): Promise<{ order: OrderRecord; recorded: Startable[] }> {
+  const { id: orderId, version } = order;
+  const number = await nextAttemptNumber(sql, orderId);
+  const eventId = await jobs.id(request.action, orderId, number);
+  const attempt = { ...request, ...UNSENT, orderId, number, eventId, version, sessionId: null };
+  const opened = await open(sql, order, attempt);
+  if (key) await noteKey(sql, attempt, key);
+  return { order: opened, recorded: await jobs.record(sql, [jobOfAttempt(attempt, opened)]) };
 }
 
 function jobOfAttempt({ eventId, orderId, action }: Attempt, order: OrderRecord): Job {

@@ -33,16 +33,7 @@ export async function registerOrder(parts: RegisterParts, id: string, input: Che
     // A move outranks the account that the app names, until it names another.
     const terms = stored?.movedFrom === given.accountId ? { ...given, accountId: stored.accountId } : given;
     if (!stored) {
-      const fresh = blankOrder(id, terms.amount, terms.currency);
-      const versionAt = new Date().toISOString();
-      const order: OrderRecord = {
-        ...fresh,
-        ...terms,
-        registered: true,
-        namesDeployment: true,
-        ownerSource: 'registered',
-        versionAt,
-      };
+      const order = newRegisteredOrder(id, terms);
       await writeOrder(parts.db, order, { over: undefined });
       return order;
     }
@@ -56,6 +47,16 @@ export async function registerOrder(parts: RegisterParts, id: string, input: Che
     await closeSessionOfOrder(parts, id);
     return saved;
   });
+}
+
+export function newRegisteredOrder(id: string, terms: Terms): OrderRecord {
+  const registered = { registered: true, namesDeployment: true, ownerSource: 'registered' } as const;
+  return {
+    ...blankOrder(id, terms.amount, terms.currency),
+    ...terms,
+    ...registered,
+    versionAt: new Date().toISOString(),
+  };
 }
 
 /** Expires the Session that `checkout` opened for the order, if there is one. */

@@ -15,9 +15,10 @@ import { isInFlight, isPayable, type PaymentState } from '../sales/purchase.js';
 import { failureOf, stateOfIntent } from '../sales/read-payment.js';
 import type { WriteParts } from '../writes/send.js';
 import type { Attempt } from './attempt.js';
-import { clearToSend, findAttempt } from './attempt-table.js';
+import { clearToSend, findAttempt, noteCard } from './attempt-table.js';
 import { REFUSED, type Settlement, settleAttempt } from './attempts.js';
 import { cancelIntent, captureMethodOf, intentOfOrder, isOfOtherCustomer, lastTryOf, updateIntent } from './intent.js';
+import { savedCardOfCustomer } from './saved-card.js';
 
 /** Reads a payment from Stripe and stores what it shows. */
 export type RecordPayment = (id: string, stripeAccount: string | null) => Promise<Recorded[]>;
@@ -27,6 +28,7 @@ interface MoneyParts extends WriteParts {
 }
 
 const SUPERSEDED = { outcome: 'superseded' };
+const NO_SAVED_CARD = { code: 'no_saved_card', declineCode: null };
 const CUSTOMER_MISMATCH = { code: 'customer_mismatch', declineCode: null };
 
 /**
@@ -61,7 +63,7 @@ async function settlementOf(parts: MoneyParts, { eventId, orderId }: Attempt): P
   try {
     if (attempt.action !== 'charge') return { outcome: await captureOrCancel(parts, attempt, order) };
     if (isInFlight(order.paymentState)) return { outcome: order.paymentState };
-    return await chargeCard(parts, attempt, order);
+    return await (attempt.paymentMethodId ? chargeCard(parts, attempt, order) : chooseCard(parts, attempt));
   } catch (error) {
     const decline = declineOf(error);
     if (decline) return declined(attempt, decline.failure, decline.chargeId);
@@ -69,6 +71,13 @@ async function settlementOf(parts: MoneyParts, { eventId, orderId }: Attempt): P
     if (!refusal) throw error;
     return refuse(parts, attempt, refusal, "Check the customer, card and amount. Stripe's Dashboard logs say more.");
   }
+}
+
+async function chooseCard(parts: MoneyParts, attempt: Attempt): Promise<Settlement> {
+  const card = await savedCardOfCustomer(scopeOf(parts.stripe.at('urgent'), null), attempt.customerId ?? '');
+  if (!card) return refuse(parts, attempt, NO_SAVED_CARD, `${attempt.customerId} no longer has a saved card.`);
+  await noteCard(parts.db, attempt, card);
+  return settlementOf(parts, attempt);
 }
 
 async function chargeCard(parts: MoneyParts, attempt: Attempt, order: OrderRecord): Promise<Settlement> {

@@ -1,3 +1,4 @@
+import { areCredits } from '../../platform/config/check-config.js';
 import {
   type Catalog,
   type CatalogEntry,
@@ -10,12 +11,19 @@ import { NeedsPerson } from '../../platform/errors.js';
 import type { IsoTime, LineItem } from '../../platform/public-types.js';
 import { distinct } from '../../platform/values/lists.js';
 
+export interface PriceInterval {
+  unit: string;
+  count: number;
+}
+
 export interface BilledLine extends LineItem {
   /** Set on an invoice's line that grants nothing itself: a subscription's item, a proration or a credit. */
   billedAs?: 'plan';
   /** The subscription's item that an invoice's line bills, and for what time. */
   itemId?: string;
   period?: { start: IsoTime; end: IsoTime };
+  /** What its price is billed in advance for. A metered price has none. */
+  interval?: PriceInterval;
   /** A proration charges for the rest of a period, or credits its unused time. */
   proration?: 'charge' | 'credit';
 }
@@ -27,13 +35,17 @@ export interface MatchedLine extends BilledLine {
   ignored?: true;
   /** The catalog function failed on it. */
   unanswered?: true;
+  /** It is an invoice's line for a free trial. */
+  inTrial?: true;
   /** The days of the whole line, for a pass whose quantity multiplies those. */
   days?: number;
 }
 
 /** Why a sale gives nothing. */
 export type Unmatched =
-  { reason: 'catalog' | 'ignored' | 'stranger' | 'test' } | { reason: 'duplicate' | 'mismatch'; orderId: string };
+  | { reason: 'catalog' | 'ignored' | 'stranger' }
+  | { reason: 'test'; at?: number }
+  | { reason: 'duplicate' | 'mismatch'; orderId: string };
 
 export interface Match {
   lines: MatchedLine[];
@@ -83,7 +95,7 @@ export async function findEntry(catalog: Catalog, line: LineItem): Promise<Catal
 }
 
 /** The amount of each feature in one unit. */
-export function featureAmounts({ features }: CatalogEntry): [feature: string, amount: number][] {
+export function featureAmounts({ features = [] }: CatalogEntry): [feature: string, amount: number][] {
   return Array.isArray(features) ? [...new Set(features)].map((feature) => [feature, 1]) : Object.entries(features);
 }
 
@@ -117,56 +129,21 @@ function sameProduct(first: LineItem, second: LineItem): boolean {
 function checkedEntry(entry: CatalogEntry | null | undefined): CatalogEntry | null {
   if (!entry) return null;
   const valid =
-    typeof entry.features === 'object' &&
+    typeof (entry.features ?? entry.credits ?? undefined) === 'object' &&
     entry.features !== null &&
+    (entry.credits === undefined || areCredits(entry.credits)) &&
     featureAmounts(entry).every(([name, amount]) => typeof name === 'string' && name !== '' && isCount(amount)) &&
     (entry.days == null || (typeof entry.days === 'number' && entry.days > 0 && entry.days <= MAX_PASS_DAYS));
   const selling = { group: entry.group ? String(entry.group) : undefined, repeatable: entry.repeatable || undefined };
-  if (valid) return { features: entry.features, days: entry.days ?? undefined, ...selling };
+  if (valid) return { features: entry.features, credits: entry.credits, days: entry.days ?? undefined, ...selling };
   throw new NeedsPerson(
-    "The catalog function returned an unusable entry. Return { features: ['name'] } or { features: { name: 5 } }, " +
+    "The catalog function returned an unusable entry. Return { features: ['name'] }, { features: { name: 5 } } or { credits: { name: 500 } }, " +
       `with days above 0 and up to ${MAX_PASS_DAYS} for a pass, or null for an unknown line.`,
   );
 }
 
 function isCount(amount: number): boolean {
   return Number.isSafeInteger(amount) && amount >= 0;
-}
-
-/** Only `'*'`, or a function that matches everything, knows this line. */
-const UNKNOWN_LINE: LineItem = {
-  description: 'Unknown item',
-  quantity: 1,
-  amount: 100,
-  priceId: 'price_unknown',
-  productId: 'prod_unknown',
-  lookupKey: null,
-  metadata: {},
-};
-
-/**
- * The lines of a subscription's invoice. A one-time line grants only what the catalog names for it: under an entry that
- * matches everything, a set-up fee would give the plan for ever.
- */
-export async function matchOneTimeLines(
-  config: Config,
-  invoice: Sale & { lines: BilledLine[] },
-): Promise<MatchedLine[]> {
-  const { catalog } = config;
-  const named =
-    typeof catalog === 'function'
-      ? catalog
-      : Object.fromEntries(Object.entries(catalog).filter(([key]) => key !== '*'));
-  const entryOf = async (line: LineItem): Promise<CatalogEntry | null> =>
-    (await matchSale({ ...config, catalog: named }, { ...invoice, lines: [line] })).lines[0]?.entry ?? null;
-  const match = async (line: BilledLine): Promise<MatchedLine> => {
-    const entry = line.billedAs ? null : await entryOf(line);
-    return soldAs(line, entry && !(await entryOf(UNKNOWN_LINE).catch(() => null)) ? entry : null);
-  };
-  // A function that throws on a set-up fee must not hold up the subscription. That is a finding instead.
-  return Promise.all(
-    invoice.lines.map((line) => match(line).catch(() => ({ ...line, entry: null, unanswered: true as const }))),
-  );
 }
 
 export function unknownLines(lines: MatchedLine[]): string {

@@ -101,7 +101,11 @@ export function orderFromPurchase(
   const buyer = base.paidAt ? {} : { email: purchase.email ?? base.email, name: purchase.name ?? base.name };
   const email = purchase.customerEmail ?? buyer.email ?? base.email;
   const money = { amount, currency, discount, shipping, tax, taxIncluded };
-  const bought = { ...base, ...buyer, ...money, email, metadata, billingReason, ...terms };
+  // Credits may have been spent, so not even an operator's retry changes a line that gave some.
+  const gaveCredits = (index: number): boolean =>
+    Boolean(base.paidAt && !base.unmatched && base.lines[index]?.entry?.credits);
+  const lines = terms.lines.map((line, index) => (gaveCredits(index) ? (base.lines[index] ?? line) : line));
+  const bought = { ...base, ...buyer, ...money, email, metadata, billingReason, ...terms, lines };
   return followPayment(
     bought,
     {

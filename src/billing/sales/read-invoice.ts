@@ -4,7 +4,7 @@ import { idOf } from '../../platform/stripe/fields.js';
 import { everyPage, PAGE_SIZE, type Scope, wholeList } from '../../platform/stripe/scope.js';
 import { distinct } from '../../platform/values/lists.js';
 import { fromUnix } from '../../platform/values/time.js';
-import type { BilledLine } from './catalog.js';
+import type { BilledLine, PriceInterval } from './catalog.js';
 import { lineOf, Prices } from './prices.js';
 import { type Aftermath, type Purchase, refundedAmount } from './purchase.js';
 import { type detailsOfCustomer, readPayment } from './read-payment.js';
@@ -124,9 +124,18 @@ export async function linesOfInvoice(
     items.map(async (item) => {
       const priceId = idOf(item.pricing?.price_details?.price);
       const price = priceId ? await prices.get(priceId) : null;
-      return { ...lineOf(price, item.description, item.quantity, item.amount), ...billingOf(item) };
+      return {
+        ...lineOf(price, item.description, item.quantity, item.amount),
+        ...billingOf(item),
+        interval: intervalOf(price),
+      };
     }),
   );
+}
+
+function intervalOf(price: Stripe.Price | null): PriceInterval | undefined {
+  const { interval: unit, interval_count: count = 1, usage_type: usage } = price?.recurring ?? {};
+  return unit && usage !== 'metered' ? { unit, count } : undefined;
 }
 
 function billingOf(line: Stripe.InvoiceLineItem): Omit<BilledLine, keyof LineItem> {

@@ -20,7 +20,7 @@ const DEBIT_UNDER_WAY_DAYS = 21;
 
 export interface PaidAccess {
   /** The items that give access, each with its end. Stored, so that access ends on time if no further event comes. */
-  items: (LineItem & { until: IsoTime })[];
+  items: (LineItem & { until: IsoTime; paidThrough: IsoTime | null })[];
   /** The invoices that the buyer is to be asked to pay. */
   failedInvoices: OpenInvoice[];
   problems: Problem[];
@@ -35,7 +35,7 @@ export function paidAccess(state: SubscriptionState, graceDays: number, now: Iso
     const graceFrom = nextUnpaid?.dueAt ?? paidThrough;
     const days = daysOfGrace(state, invoices, nextUnpaid, graceDays);
     const until = latest([paidThrough, days === null || !graceFrom ? null : addDays(graceFrom, days)]);
-    return until ? { ...withoutMatch(item), until: earlier(until, state.cancelAt ?? until) } : [];
+    return until ? { ...withoutMatch(item), paidThrough, until: earlier(until, state.cancelAt ?? until) } : [];
   });
   const chargedBack = isPeriodChargedBack(invoices);
   const paidThrough = chargedBack ? null : latest(times.map((each) => each.paidThrough));
@@ -90,7 +90,7 @@ function endOfPaidLines(settled: JudgedInvoice[], itemId: string, state: Subscri
   return earlier(last.period.end, credit?.period.start);
 }
 
-function isTrial({ period }: BilledLine, { trialStart, trialEnd }: SubscriptionState): boolean {
+export function isTrial({ period }: BilledLine, { trialStart, trialEnd }: SubscriptionState): boolean {
   if (!period || !trialStart || !trialEnd) return false;
   return period.start >= trialStart && period.start < trialEnd;
 }

@@ -2,13 +2,14 @@ import type { Sql } from '../../platform/database/database.js';
 import { presentTime } from '../../platform/database/server.js';
 import { later } from '../../platform/values/time.js';
 import type { Recorded, SalesRecorded } from '../fulfilment/step-results.js';
-import { matchOneTimeLines, matchSale } from '../sales/catalog.js';
+import { matchSale } from '../sales/catalog.js';
 import { findOwner } from '../sales/customers.js';
 import { isFullyRefunded, keptMatch } from '../sales/order.js';
 import { type InvoiceOrder, ordersOfInvoices } from '../sales/order-table.js';
 import { rememberLookupKeys } from '../sales/prices.js';
 import { holdsMoneyBack } from '../sales/purchase.js';
 import { type Storing, storedOrderOf, storeOrder } from '../sales/store-purchase.js';
+import { matchInvoice } from './invoice-lines.js';
 import { DEFAULT_GRACE_DAYS, paidAccess } from './paid-access.js';
 import type { SubscriptionReading } from './read-subscription.js';
 import { orderOfInvoice, saleOfSubscription, subscriptionFromState } from './subscription.js';
@@ -28,7 +29,8 @@ export async function storeSubscription(storing: Storing, reading: SubscriptionR
   const now = later(await presentTime(db), prompt.createdAt);
   const access = paidAccess(state, config.graceDays ?? DEFAULT_GRACE_DAYS, now);
   const sale = saleOfSubscription(state, access, stored);
-  const match = await matchSale(config, sale, [...(stored?.lines ?? []), ...(stored?.access ?? [])]);
+  const earlier = [...(stored?.lines ?? []), ...(stored?.access ?? [])];
+  const match = await matchSale(config, sale, earlier);
   const needed = state.endedAt === null || paidInvoices.length > 0;
   const owner = await findOwner(db, config, sale, { match, stored, needed });
   const subscription = subscriptionFromState(stored, state, access, { ...match, ...owner });
@@ -38,7 +40,8 @@ export async function storeSubscription(storing: Storing, reading: SubscriptionR
     const isDoneWith = orders.get(invoice.id)?.entitled && !reading.namedInvoiceIds.includes(invoice.id);
     if (isDoneWith && !invoice.aftermath) continue;
     const { stored: before, base } = await storedOrderOf(db, invoice);
-    const lines = keptMatch(before, prompt)?.lines ?? (await matchOneTimeLines(config, invoice));
+    const lines =
+      keptMatch(before, prompt)?.lines ?? (await matchInvoice(config, invoice, state, [...match.lines, ...earlier]));
     recorded.push(
       await storeOrder(storing, orderOfInvoice(base, invoice, lines, subscription, prompt), before, invoice),
     );

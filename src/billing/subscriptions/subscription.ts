@@ -16,7 +16,7 @@ import type { SignUp, SubscriptionState } from './subscription-state.js';
 export interface SubscriptionRecord extends Subscription, Owner {
   lines: MatchedLine[];
   /** The items that give access. Null in a row that 0.1.0 wrote, whose `lines` all last until `accessUntil`. */
-  access: (MatchedLine & { until: IsoTime })[] | null;
+  access: (MatchedLine & { until: IsoTime; paidThrough?: IsoTime | null })[] | null;
   problems: Problem[];
   comingChanges: ComingChange[];
   checkout: SignUp | null;

@@ -30,6 +30,7 @@ export type FindingKind =
   | 'duplicate_subscription'
   | 'subscription_drift'
   | 'card_not_charged'
+  | 'credit_drift'
   | 'event_terminated'
   | 'owner_unknown'
   | 'other_deployment'

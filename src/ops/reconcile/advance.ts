@@ -8,6 +8,7 @@ import type { IsoTime } from '../../platform/public-types.js';
 import { explainStripeError, isStripeError } from '../../platform/stripe/errors.js';
 import { currentTry } from '../../platform/temporal/current-try.js';
 import { addMs, dayOf, earlier, HOUR_MS } from '../../platform/values/time.js';
+import { checkBalances } from './balances.js';
 import { catchUp } from './catch-up.js';
 import { closeRun } from './close.js';
 import { compareList, compareStoredOrders, compareStoredSubscriptions } from './compare.js';
@@ -72,6 +73,8 @@ function takeStep(step: Step, { name }: Stage): Promise<StepResult> {
       return repairDrift(step);
     case 'findings':
       return judgeDrift(step);
+    case 'credits':
+      return checkBalances(step);
     case 'closing':
       return closeRun(step);
     default:

@@ -13,7 +13,15 @@ const LISTS = ['sessions', 'invoices', 'charges', 'refunds', 'disputes', 'subscr
 export type List = (typeof LISTS)[number];
 
 type StageName =
-  List | 'stored orders' | 'stored subscriptions' | 'events' | 'waiting' | 'repairs' | 'findings' | 'closing';
+  | List
+  | 'stored orders'
+  | 'stored subscriptions'
+  | 'events'
+  | 'waiting'
+  | 'repairs'
+  | 'findings'
+  | 'credits'
+  | 'closing';
 
 export interface Stage {
   name: StageName;
@@ -97,7 +105,7 @@ export function stagesOf(kind: RunRequest['kind'], connectedAccounts: string[], 
   return [
     ...inEachAccount(...LISTS, 'stored orders', 'stored subscriptions'),
     ...events,
-    ...once('waiting', 'repairs', 'waiting', 'findings', 'closing'),
+    ...once('waiting', 'repairs', 'waiting', 'findings', 'credits', 'closing'),
   ];
 }
 

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { CreditConfig } from '../../billing/credits/credit-terms.js';
 import type { Jobs } from '../../ledger/jobs.js';
 import type { RoutingPolicy } from '../../ledger/routing.js';
 import type { Config } from '../../platform/config/config.js';
@@ -26,7 +27,7 @@ export interface RunParts {
   routing: RoutingPolicy;
   timing: Timing;
   log: Logger;
-  config: Pick<Config, 'reconcile' | 'connectedAccounts' | 'keepPayloadDays' | 'resolveAccount'>;
+  config: Pick<Config, 'reconcile' | 'connectedAccounts' | 'keepPayloadDays' | 'resolveAccount'> & CreditConfig;
   hooks: Map<string, NamedHook>;
   stopping: AbortSignal;
 }

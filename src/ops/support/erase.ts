@@ -1,3 +1,4 @@
+import { moveCredits } from '../../billing/credits/move-credits.js';
 import { dropPayloadsMatching } from '../../ledger/payloads.js';
 import type { Database, Sql, Transaction } from '../../platform/database/database.js';
 import { PaidonceError } from '../../platform/errors.js';
@@ -136,6 +137,11 @@ export async function renameAccounts(sql: Transaction, accountIds: string[]): Pr
      where account_id = any ($1)`,
     [accountIds],
   );
+  const pseudonyms = await sql.query<{ accountId: string; pseudonym: string }>(
+    `select account_id, ${renamed} as pseudonym from unnest($1::text[]) account_id`,
+    [accountIds],
+  );
+  for (const { accountId, pseudonym } of pseudonyms) await moveCredits(sql, accountId, pseudonym);
   for (const table of ['grants', 'announced_access', 'findings', 'manual_actions', 'stripe_writes']) {
     await sql.query(`update paidonce.${table} set account_id = ${renamed} where account_id = any ($1)`, [accountIds]);
   }
@@ -146,6 +152,7 @@ export async function blankNotes(sql: Transaction, pattern: string): Promise<voi
   for (const [table, column] of [
     ['manual_actions', 'reason'],
     ['findings', 'resolution'],
+    ['credit_lots', 'reason'],
   ]) {
     await sql.query(
       `update paidonce.${table} set ${column} = regexp_replace(${column}, $1, '[erased]', 'gi') where ${column} ~* $1`,

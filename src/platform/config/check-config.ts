@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { languageTag, messageFault } from '../language/messages.js';
 import type { IsoTime } from '../public-types.js';
 import { isRedirectTarget } from '../values/text.js';
-import { type Config, MAX_PASS_DAYS } from './config.js';
+import { type Config, MAX_CREDITS, MAX_PASS_DAYS } from './config.js';
 import { type HookFacts, STATE_HOOKS } from './hooks.js';
 import type { MailKind } from './mail-options.js';
 
@@ -47,12 +47,33 @@ const amounts = z.record(
   z.int(WHOLE_NUMBER).nonnegative(WHOLE_NUMBER),
   "must be a list such as ['pro'], or amounts such as { seats: 5 }",
 );
+const CREDITS = `must be a whole number from 0 to ${MAX_CREDITS}`;
+const creditAmount = z.int(CREDITS).min(0, CREDITS).max(MAX_CREDITS, CREDITS);
+const byCredit = (each: z.ZodType): z.ZodType =>
+  z.record(z.string().regex(/^\S(.{0,98}\S)?$/), each, 'must be amounts by name, such as { tokens: 500 }');
+const allowance = fields({
+  amount: creditAmount,
+  every: z.literal('month').optional(),
+  rollover: creditAmount.optional(),
+  trial: creditAmount.optional(),
+});
+const entryCredits = byCredit(byForm((value) => (typeof value === 'object' ? allowance : creditAmount)));
+const time = z.custom((value) => timeOf(value) !== null, 'must be an ISO date or date-time, such as 2027-01-31');
 const catalogEntry = fields({
-  features: byForm((value) => (Array.isArray(value) ? z.array(name) : amounts)),
+  features: byForm((value) => (Array.isArray(value) ? z.array(name) : amounts)).optional(),
+  credits: entryCredits.optional(),
   days: z.number().positive().max(MAX_PASS_DAYS).optional(),
   group: name.optional(),
   repeatable: z.boolean().optional(),
+}).refine((entry) => entry.features ?? entry.credits, {
+  path: ['features'],
+  message: "must be a list such as ['pro'], or amounts such as { seats: 5 }, unless the entry has credits",
+  when: ({ value }) => typeof value === 'object' && value !== null,
 });
+
+export function areCredits(value: unknown): boolean {
+  return entryCredits.safeParse(value).success;
+}
 
 const devPrice = fields({
   amount: z.int(WHOLE_NUMBER).nonnegative(WHOLE_NUMBER).optional(),
@@ -82,6 +103,7 @@ const BUSINESS_HOOKS: (keyof HookFacts)[] = [
   'orderDisputed',
   'paymentFailed',
   'trialEnding',
+  'creditsLow',
   ...STATE_HOOKS,
 ];
 const MAIL_KINDS: MailKind[] = ['receipt', 'refund', 'payment-failed', 'action-required', 'invoice-failed'];
@@ -89,9 +111,10 @@ const MAIL_KINDS: MailKind[] = ['receipt', 'refund', 'payment-failed', 'action-r
 const schema = fields({
   catalog: funcOr(z.record(name, catalogEntry, "must be like { price_123: { features: ['pro'] } }, or a function")),
   graceDays: z.number().min(0).max(MAX_GRACE_DAYS).optional(),
-  fulfilFrom: z
-    .custom((value) => timeOf(value) !== null, 'must be an ISO date or date-time, such as 2027-01-31')
-    .optional(),
+  fulfilFrom: time.optional(),
+  freeCredits: byCredit(creditAmount).optional(),
+  lowCredits: byCredit(creditAmount).optional(),
+  creditsFrom: time.optional(),
   ignore: funcOr(z.array(name)).optional(),
   keepPayloadDays: z.number().min(0).max(MAX_KEEP_PAYLOAD_DAYS).optional(),
   resolveAccount: func.optional(),

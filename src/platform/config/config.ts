@@ -9,13 +9,26 @@ export interface CatalogEntry {
    * A list, possibly empty, or amounts such as `{ seats: 5 }`. Either is multiplied by the quantity bought,
    * except that on a pass with a list, the quantity multiplies the days.
    */
-  features: string[] | Record<string, number>;
-  /** Makes a one-off grant a pass of this many days from the payment, which a further purchase extends. */
+  features?: string[] | Record<string, number>;
+  /** Credits by name, multiplied by the quantity: a pack on a one-off price, and for each paid period on a plan. */
+  credits?: Record<string, number | Allowance>;
+  /** Makes a one-off grant a pass of this many days from the payment, which a further purchase extends. A pack then expires. */
   days?: number;
   /** `checkout` sells an account one subscription in each group. Plans that name none share one. */
   group?: string;
   /** Lets `checkout` sell it to an account that already has its features for good. */
   repeatable?: boolean;
+}
+
+/** A plan's credits, in detail. */
+export interface Allowance {
+  amount: number;
+  /** Gives the amount each month of a longer period, and not once for all of it. */
+  every?: 'month';
+  /** Up to this much of what is left lasts for one more month or period. Default 0. */
+  rollover?: number;
+  /** What a free trial gives, once for an account. Default 0. */
+  trial?: number;
 }
 
 /** The config's functions may be async. */
@@ -50,6 +63,12 @@ export interface Config {
    * An ISO date or date-time, UTC unless it says otherwise. A live key requires it.
    */
   fulfilFrom?: string | Date;
+  /** Given each calendar month (UTC) to an account with no allowance of that credit. Zero only declares the credit. */
+  freeCredits?: Record<string, number>;
+  /** The balance below which the `creditsLow` hook runs. Default 1, or an account's own auto top-up level. */
+  lowCredits?: Record<string, number>;
+  /** Packs and periods that began before this give no credits. Written as `fulfilFrom` is, which is its default. */
+  creditsFrom?: string | Date;
   /** What another product on the same Stripe account owns: price ids, lookup keys and product ids, or a test. */
   ignore?: string[] | ((sale: Sale) => MaybePromise<boolean>);
   /** Replaces the account rules. Return `defaultAccountId` to keep them, or null for "not yet". */
@@ -100,3 +119,6 @@ export function defineConfig(config: Config): Config {
 
 /** A hundred years. Beyond it, leave `days` out. */
 export const MAX_PASS_DAYS = 36_500;
+
+/** Leaves room to add thousands of them up exactly. */
+export const MAX_CREDITS = 1_000_000_000_000;

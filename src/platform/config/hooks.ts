@@ -14,6 +14,8 @@ export interface HookFacts {
   paymentFailed:
     | { order: Order; subscription?: undefined; invoice?: undefined }
     | { order?: undefined; subscription: Subscription; invoice: OpenInvoice };
+  /** Once each time a balance falls below its level. */
+  creditsLow: { accountId: string; credit: string; balance: number; below: number };
   /** Once per trial, three days before its end, or at once for a shorter one. */
   trialEnding: { subscription: Subscription };
   /** When an order's status, owner or refunded amount changes. `before` is null the first time. */

@@ -1,4 +1,14 @@
 /** Each value once, in the order given, leaving out those that are missing. */
-export function distinct(values: (string | null | undefined)[]): string[] {
+export function distinct<Value>(values: (Value | null | undefined)[]): Value[] {
   return [...new Set(values)].filter((value) => value != null);
+}
+
+/** `Map.groupBy`, which Node 20 lacks. */
+export function groupBy<Item, Key>(items: Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
 }

@@ -1,0 +1,64 @@
+import { groupBy } from '../../platform/values/lists.js';
+import { toUnix } from '../../platform/values/time.js';
+import { MONTH, plusIntervals } from './calendar.js';
+import { type CreditOrder, type CreditSubscription, chargedBackAt } from './credit-sales.js';
+import { amountAfterCuts, type Lot } from './lot.js';
+import { paidTimesOf, planLinesOf, shareOf, wholeCredits } from './paid-time.js';
+
+/** A paid period's end, after which access goes on while the next one waits to be paid. */
+export interface Renewal {
+  at: number;
+  /** What its first slice would give, on the terms last paid for. */
+  amount: number;
+  /** The allowance's share for the time by which access is extended. */
+  advance: Lot;
+}
+
+export function renewalsOf(orders: CreditOrder[], subscription: CreditSubscription, credit: string): Renewal[] {
+  const { id, access, cancelAt } = subscription;
+  const paid = orders.filter((order) => order.subscriptionId === id && !chargedBackAt(order));
+  const times = access?.length ? paidTimesOf(planLinesOf(paid), credit) : [];
+  return [...groupBy(access ?? [], (item) => item.paidThrough)].flatMap(([paidThrough, items]) => {
+    const at = paidThrough ? toUnix(paidThrough) : 0;
+    const ending = times.filter((time) => time.end === at);
+    if (ending.length === 0 || (cancelAt !== null && cancelAt <= at)) return [];
+    const until = Math.max(at, ...items.map((item) => toUnix(item.until)));
+    const shares = ending.map((time) => {
+      const extended = Math.min(until, plusIntervals(at, time.interval)) - at;
+      return shareOf(time, extended, plusIntervals(at, time.allowance.every ? MONTH : time.interval) - at);
+    });
+    const key = advanceKey(id, at);
+    const advance: Lot = { kind: 'advance', key, amount: wholeCredits(shares), startsAt: at, endsAt: until, cuts: [] };
+    return { at, advance, amount: wholeCredits(ending.map((time) => shareOf(time, 1, 1))) };
+  });
+}
+
+function advanceKey(subscriptionId: string | null, at: number): string {
+  return `${subscriptionId}:${at}`;
+}
+
+/**
+ * The advances that count, given those that access calls for now. One is stored once it has begun, since nothing in
+ * Stripe tells afterwards how long it ran. Payment replaces it, and otherwise what was spent of it stays covered.
+ */
+export function advancesOf(orders: CreditOrder[], stored: Lot[], wanted: Lot[], now: number): Lot[] {
+  const periods = planLinesOf(stored.length + wanted.length > 0 ? orders : []).filter(({ line }) => !line.proration);
+  const replaced = new Set(periods.map(({ order, start }) => advanceKey(order.subscriptionId, start)));
+  const fresh = wanted.filter((lot) => lot.amount > 0 && !stored.some(({ key }) => key === lot.key));
+  const followed = stored.map((lot) =>
+    follow(
+      lot,
+      wanted.find(({ key }) => key === lot.key),
+      now,
+    ),
+  );
+  return [...followed, ...fresh].filter((lot) => !replaced.has(lot.key));
+}
+
+function follow(lot: Lot, wanted: Lot | undefined, now: number): Lot {
+  const more = (wanted?.amount ?? 0) - amountAfterCuts(lot);
+  const endsAt = Math.max(wanted?.endsAt ?? 0, Math.min(lot.endsAt ?? 0, now + 1));
+  if (more > 0) return { ...lot, endsAt, amount: lot.amount + more };
+  if (more === 0 || endsAt <= now) return lot;
+  return { ...lot, endsAt, cuts: [...lot.cuts, { at: now, amount: -more, why: 'withdrawal' }] };
+}
