@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, describe, expect, test } from 'vitest';
 import { readEnvFile } from '../../src/platform/config/load.js';
@@ -12,7 +12,10 @@ afterAll(() => rmSync(root, { recursive: true }));
 
 function folderWith(files) {
   const folder = mkdtempSync(join(root, 'shop-'));
-  for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content as string);
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), content as string);
+  }
   return folder;
 }
 
@@ -78,6 +81,16 @@ test('config files load in each form, and a missing default export is named', as
     { 'paidonce.config.js': `module.exports = require('paidonce').defineConfig(${body});` },
     { 'paidonce.config.ts': `\uFEFFconst config: object = await Promise.resolve(${body});\r\nexport default config;` },
     { 'paidonce.config.ts': "export { default } from './shop';", 'shop.ts': `export default ${body};` },
+    { 'paidonce.config.ts': imported.replace("'paidonce'", "'paidonce/web'") },
+    // As in a Next.js app.
+    {
+      'tsconfig.json': '{ "compilerOptions": { "paths": { "@/*": ["./*"] } /* with a comment */ } }',
+      'paidonce.config.ts': "export { default } from '@/shop';",
+      'shop.ts': "import 'server-only';\nexport { default } from '@/plans';",
+      'plans.tsx': `export const Mail = () => <p>Thanks</p>;\nexport default ${body};`,
+      'node_modules/react/jsx-runtime.js': 'exports.jsx = () => {};',
+    },
+    { 'paidonce.config.ts': imported, 'tsconfig.json': '{ "extends": "@tsconfig/only-in-development" }' },
   ];
   const withoutDefault = [
     { 'paidonce.config.ts': `export const config = ${body};` },

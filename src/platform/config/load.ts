@@ -3,7 +3,7 @@ import { basename, join } from 'node:path';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { parse } from 'dotenv';
 import { createJiti } from 'jiti';
-import { PaidonceError } from '../errors.js';
+import { messageOf, PaidonceError } from '../errors.js';
 import { errorDescriber } from '../telemetry/log.js';
 import type { Config } from './config.js';
 import type { Environment } from './settings.js';
@@ -23,12 +23,35 @@ export function findConfigFile(folder: string): string | undefined {
   return CONFIG_FILES.map((name) => join(folder, name)).find((path) => existsSync(path));
 }
 
+// As the app's own bundler would: with its path aliases and JSX, so that the config can import the app's modules.
+async function importAsApp(path: string): Promise<unknown> {
+  const built = (file: string): string => join(__dirname, '../../../dist', file);
+  const options: Parameters<typeof createJiti>[1] = {
+    alias: {
+      // These let a config import `defineConfig` where paidonce is installed elsewhere.
+      'paidonce/web': built('web.js'),
+      paidonce: built('index.js'),
+      'server-only': built('platform/config/server-only.js'),
+    },
+    nativeModules: ['paidonce'],
+    interopDefault: false,
+    jsx: { runtime: 'automatic' },
+  };
+  try {
+    return createJiti(path, { ...options, tsconfigPaths: true }).import(path);
+  } catch (fault) {
+    // A tsconfig may extend a package that production lacks. That matters only to a config that needs its paths.
+    return createJiti(path, options)
+      .import(path)
+      .catch((error: unknown) => {
+        throw new Error(`tsconfig.json was not used (${messageOf(fault)}). ${messageOf(error)}`);
+      });
+  }
+}
+
 /** The file's default export, not yet checked. */
 export async function loadConfigFile(path: string): Promise<Config> {
-  // The alias lets a config import `defineConfig` where paidonce is installed elsewhere.
-  const alias = { paidonce: join(__dirname, '../../../dist/index.js') };
-  const jiti = createJiti(path, { alias, nativeModules: ['paidonce'], interopDefault: false });
-  const exported = await jiti.import(path).catch((error: unknown) => {
+  const exported = await importAsApp(path).catch((error: unknown) => {
     throw new PaidonceError('invalid_config', `${basename(path)} cannot be loaded: ${errorDescriber([])(error)}`);
   });
   const loaded: { default?: object } = Object(exported);

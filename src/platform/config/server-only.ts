@@ -1,0 +1,2 @@
+// Stands in for the package `server-only` while a config loads. Next.js supplies that itself, and outside it, it throws.
+export {};
