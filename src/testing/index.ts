@@ -1,6 +1,7 @@
 import '../platform/node-version.js';
 
 export type { FaultScope, Inbox, InboxFault, Mail, MailFilter, ReceivedMail } from './services/index.js';
+export type { ReportedError } from './settle.js';
 export { type LogLine, type Services, type Shop, type ShopOptions, startServices, startShop } from './shop.js';
 export type {
   AdoptOptions,

@@ -8,8 +8,10 @@ import { type Paidonce, paidonceOn } from '../paidonce.js';
 import type { Config } from '../platform/config/config.js';
 import type { Environment } from '../platform/config/settings.js';
 import type { Timing } from '../platform/config/timing.js';
+import type { OnError } from '../platform/telemetry/error-reports.js';
 import type { Logger } from '../platform/telemetry/log.js';
 import { createDatabase, type Inbox, startInbox, startPostgres, startTemporal } from './services/index.js';
+import { type ReportedError, SETTLE_TIMEOUT_MS, settle } from './settle.js';
 import {
   type Deliverable,
   type DeliveryOptions,
@@ -31,8 +33,6 @@ const TEST_TIMING: Partial<Timing> = {
   // Schedules would fire in the middle of a test, and outlive the shop on a shared server.
   scheduleCheckMs: Number.POSITIVE_INFINITY,
 };
-const SETTLE_TIMEOUT_MS = 30_000;
-const SETTLE_POLL_MS = 25;
 
 /** A PostgreSQL server on which databases may be made, and a Temporal server. Many shops can share them. */
 export interface Services {
@@ -84,10 +84,12 @@ export interface Shop {
   /** The environment of this paidonce, with which another process can join it. */
   env: Environment;
   logs: LogLine[];
+  /** All that `onError` was told, oldest first. */
+  errors: ReportedError[];
   query<Row = Record<string, unknown>>(text: string, values?: unknown[]): Promise<Row[]>;
   /** Sends events, by default all not yet sent, waits until they have settled, and gives the replies' statuses. */
   deliver(events?: Deliverable, options?: DeliveryOptions): Promise<number[]>;
-  /** Waits until every event is finished, its mails and hooks included. If one is stuck, the error says why. */
+  /** Waits until every event is finished, its mails and hooks included. A bug in your own code fails it at once. */
   settled(timeoutMs?: number): Promise<void>;
   /** Moves Stripe's clock and the one that access is judged by. The events that follow are left for `deliver`. */
   advance(by: Duration): Promise<void>;
@@ -109,7 +111,12 @@ export async function openShop(config: Config, options: ShopOptions): Promise<Sh
     const parts = await startParts(options, cleanUps);
     const logs: LogLine[] = [];
     const timing = { ...TEST_TIMING, ...options.timing };
-    const engine = new Engine(config, { env: parts.env, logger: loggerInto(logs), timing });
+    const errors: ReportedError[] = [];
+    const onError: OnError = (error, context) => {
+      errors.push({ ...context, error });
+      return config.onError?.(error, context);
+    };
+    const engine = new Engine({ ...config, onError }, { env: parts.env, logger: loggerInto(logs), timing });
     const paidonce = paidonceOn(engine);
     let server: RunningServer | undefined;
     cleanUps.push(async () => {
@@ -124,7 +131,7 @@ export async function openShop(config: Config, options: ShopOptions): Promise<Sh
     const url = `http://127.0.0.1:${server.port}`;
     parts.stripe.setEndpoint({ url: `${url}${WEBHOOK_PATH}` });
     if (options.worker !== false) await startWorker(paidonce, logs);
-    return { ...parts, ...controls(parts), paidonce, engine, url, logs, stop };
+    return { ...parts, ...controls(parts, errors), paidonce, engine, url, logs, errors, stop };
   } catch (error) {
     await stop();
     throw error;
@@ -169,26 +176,14 @@ async function startParts(options: ShopOptions, cleanUps: (() => Promise<unknown
   return { stripe, inbox, env, query: async (text, values) => (await pool.query(text, values)).rows };
 }
 
-function controls({ stripe, query }: Parts): Pick<Shop, 'deliver' | 'settled' | 'advance'> {
-  const settled = async (timeoutMs = SETTLE_TIMEOUT_MS): Promise<void> => {
-    const deadline = Date.now() + timeoutMs;
-    for (;;) {
-      await stripe.idle();
-      const unfinished = await query<{ line: string }>(
-        `select concat_ws(' ', event_id, event_type, status, last_error) as line
-         from paidonce.stripe_events where status in ('waiting', 'pending') order by last_error limit 5`,
-      );
-      if (unfinished.length === 0) return;
-      if (Date.now() > deadline)
-        throw new Error(`Events are unfinished:\n${unfinished.map((row) => row.line).join('\n')}`);
-      await sleep(SETTLE_POLL_MS);
-    }
-  };
+function controls(parts: Parts, errors: ReportedError[]): Pick<Shop, 'deliver' | 'settled' | 'advance'> {
+  const { stripe, query } = parts;
   return {
-    settled,
+    settled: (timeoutMs) => settle(parts, errors, { from: errors.length, timeoutMs }),
     deliver: async (events, options) => {
+      const from = errors.length;
       const statuses = await stripe.deliver(events, options);
-      await settled();
+      await settle(parts, errors, { from });
       return statuses;
     },
     advance: async (by) => {

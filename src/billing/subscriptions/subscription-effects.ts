@@ -1,6 +1,6 @@
 import { type Effect, hookEffect, mailEffect, stateHookEffect } from '../../ledger/effects/effect.js';
 import type { IsoTime } from '../../platform/public-types.js';
-import { addDays } from '../../platform/values/time.js';
+import { addDays, latest } from '../../platform/values/time.js';
 import { publicSubscription, type SubscriptionRecord } from './subscription.js';
 
 /** Stripe announces a trial's end three days ahead. The extra hour allows for an event that is dated a little early. */
@@ -36,6 +36,6 @@ function endOfTrial(record: SubscriptionRecord, now: IsoTime): Effect[] {
   const began = trialStart ?? startedAt;
   const noticeFrom = addDays(trialEnd, -TRIAL_NOTICE_DAYS);
   if (now < noticeFrom) return [];
-  const occasion = { sourceId: id, ids: [id, began], at: noticeFrom > began ? noticeFrom : began };
+  const occasion = { sourceId: id, ids: [id, began], at: latest([noticeFrom, began]) ?? began };
   return [hookEffect('trialEnding', { subscription: publicSubscription(record) }, occasion)];
 }
