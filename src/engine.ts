@@ -66,7 +66,7 @@ export class Engine {
   readonly starter: Starter;
   readonly jobs: Jobs;
   readonly alertWatch: AlertWatch;
-  recorder: Recorder;
+  readonly recorder: Recorder;
   private readonly env: Environment;
   private readonly ownPools: Pool[];
 

@@ -2,24 +2,37 @@ import { execFile, execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { parse } from 'dotenv';
 import Stripe from 'stripe';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { createPaidonce } from '../src/index.js';
+import { freePort } from '../src/testing/services/ports.js';
 import { childPids } from '../src/testing/services/processes.js';
 import { startSimulator } from '../src/testing/simulator/index.js';
 import { startCommand, workingFolder } from './support/dev.js';
 
 const START = { timeout: 120_000 };
 const LIVE_KEY = `sk_live_${'a'.repeat(24)}`;
-// A function for a catalog, a shadow run, and a hook that tells what it finds in the environment.
+// A function for a catalog, a shadow run, a mail provider, and a hook that tells what it finds in the environment.
 const CONFIG = `export default {
   catalog: (line) => (line.priceId === 'price_gold' ? { features: ['gold'] } : null),
   fulfilFrom: '2999-01-01',
+  mail: { send: () => { throw new Error('dev must not use the provider'); } },
+  dev: { prices: { price_gold: {}, gold_monthly: { amount: 900 } } },
   hooks: { orderPaid: () => console.log('hook sees', process.env.DATABASE_URL, [process.env.OLD_KEY, process.env.SHOP]) },
 };`;
+
+// It has no route at first, as while a framework starts.
+const APP = `const paidonce = require(${JSON.stringify(resolve('dist/web.js'))}).createPaidonce({ catalog: {} });
+let requests = 0;
+require('node:http').createServer(async (request, response) => {
+  const { method, headers, url } = request;
+  if (requests++ === 0) return response.writeHead(404).end();
+  const reply = await paidonce.handler(new Request('http://app' + url, { method, headers, body: request, duplex: 'half' }));
+  response.writeHead(reply.status).end();
+}).listen(process.env.PORT, '127.0.0.1', () => console.log('app is', process.pid));`;
 
 async function startDev(folder, args = [], env = {}) {
   const dev = startCommand(['dev', ...args], folder, env);
@@ -86,6 +99,11 @@ describe("dev, in a folder whose .env names the user's own services", START, () 
   test("the user's own app can sell any of its prices on the pay page", async () => {
     const { hostname: host, port } = new URL(dev.env.STRIPE_API_URL);
     const stripe = new Stripe(dev.env.STRIPE_SECRET_KEY, { host, port, protocol: 'http' });
+    const { data } = await stripe.prices.list({ lookup_keys: ['price_gold', 'gold_monthly'] });
+    expect(data.map((price) => [price.lookup_key, price.unit_amount, price.recurring?.interval]).sort()).toEqual([
+      ['gold_monthly', 900, 'month'],
+      ['price_gold', 2000, undefined],
+    ]);
     const { url } = await stripe.checkout.sessions.create({
       ...{ mode: 'subscription', line_items: [{ price: 'price_gold', quantity: 1 }] },
       ...{ client_reference_id: 'user_8', success_url: `${dev.env.PAIDONCE_URL}/success` },
@@ -136,6 +154,24 @@ describe("dev, in a folder whose .env names the user's own services", START, () 
     expect(dev.output()).not.toContain(STRIPE_WEBHOOK_SECRET);
     dev.child.kill();
     await Promise.all([dev.ended, stripe.close()]);
+  });
+
+  test('--forward-to delivers to the app that it runs, whose route also fulfils the printed curl', async () => {
+    const port = await freePort();
+    const route = `127.0.0.1:${port}/hooks/stripe`;
+    writeFileSync(join(folder, 'app.cjs'), APP);
+    dev = await startDev(folder, ['--forward-to', route, '--', process.execPath, 'app.cjs'], { PORT: String(port) });
+    expect(dev.output()).toMatch(/answers 404 at --forward-to.*app 204 +checkout.session.completed.*✓ 1 mail/s);
+
+    const [script, eventId] = /^BODY=.*?(evt_\w+).*?; done$/ms.exec(dev.output());
+    expect(script).toContain(route);
+    expect((await promisify(execFile)('sh', ['-c', script])).stdout).toBe('204\n204\n');
+    await expect.poll(dev.output).toMatch(new RegExp(`done .*${eventId}\\n +paid.*receipt sent`));
+
+    const [, appPid] = /app is (\d+)/.exec(dev.output());
+    dev.child.kill();
+    expect((await dev.ended).code).toBe(0);
+    expect(isRunning(appPid)).toBeNull();
   });
 
   test('--once fails when a count is wrong', async () => {

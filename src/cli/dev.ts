@@ -1,10 +1,11 @@
 import { PaidonceError } from '../platform/errors.js';
+import { forwardUrl, isListening, notListening, runApp, untilListening } from '../testing/dev/app.js';
 import { acceptTriggers, findRunningDev } from '../testing/dev/control.js';
 import type { Print } from '../testing/dev/feed.js';
 import { DEV_FOLDER } from '../testing/dev/folder.js';
 import { createPlayer } from '../testing/dev/player.js';
 import type { CleanUp } from '../testing/dev/servers.js';
-import { startStack } from '../testing/dev/stack.js';
+import { type Stack, startStack } from '../testing/dev/stack.js';
 import { welcome } from '../testing/dev/welcome.js';
 import { loadEnvironment, ownCommand } from './environment.js';
 import { playOn } from './trigger.js';
@@ -17,9 +18,10 @@ const FIRST_SCENARIO = { scenario: 'purchase' };
 interface DevOptions {
   once?: boolean;
   stripe?: boolean;
+  forwardTo?: string;
 }
 
-export async function devCommand(options: DevOptions): Promise<void> {
+export async function devCommand(appCommand: string[], options: DevOptions): Promise<void> {
   loadEnvironment();
   const running = await findRunningDev();
   if (running && options.once) return playOn(running, FIRST_SCENARIO);
@@ -32,23 +34,48 @@ export async function devCommand(options: DevOptions): Promise<void> {
   const print: Print = (line) => stopping || console.log(line);
   const stopped = stopAsked().then(() => {
     print(`\nStopping. The data stays in ${DEV_FOLDER}/.`);
-    return !options.once;
+    return options.once ? 1 : 0;
   });
-  const passed = await Promise.race([run(options, print, cleanUps), stopped]).finally(() => {
+  const exitCode = await Promise.race([run(appCommand, options, print, cleanUps), stopped]).finally(() => {
     stopping = true;
     return stop(cleanUps);
   });
   // The config's own code may hold connections open.
-  process.exit(passed ? 0 : 1);
+  process.exit(exitCode);
 }
 
-/** Resolves only with `once`, to whether the purchase came out right. */
-async function run({ once, stripe = false }: DevOptions, print: Print, cleanUps: CleanUp[]): Promise<boolean> {
-  const stack = await startStack(stripe, print, cleanUps);
+/** Resolves to an exit code: with `once` after the purchase, and otherwise only if the app ends. */
+async function run(appCommand: string[], options: DevOptions, print: Print, cleanUps: CleanUp[]): Promise<number> {
+  const forwardTo = options.forwardTo === undefined ? undefined : forwardUrl(options.forwardTo);
+  const runsApp = appCommand.length > 0;
+  const hasApp = runsApp || forwardTo !== undefined;
+  const stack = await startStack({ useStripe: options.stripe ?? false, forwardTo, hasApp }, print, cleanUps);
+  const begin = async (): Promise<number> => {
+    if (forwardTo && runsApp) await untilListening(forwardTo);
+    return greet(stack, { once: options.once, forwardTo }, print, cleanUps);
+  };
+  if (!runsApp) return begin();
+  const appEnded = runApp(appCommand, cleanUps).then((code) => {
+    print(`\nThe app ended with exit code ${code}.`);
+    return options.once ? code || 1 : code;
+  });
+  return Promise.race([appEnded, begin()]);
+}
+
+/** Makes the first purchase, if there is a route to take its events, and says what to try next. */
+async function greet(
+  stack: Stack,
+  { once, forwardTo }: { once?: boolean; forwardTo?: URL },
+  print: Print,
+  cleanUps: CleanUp[],
+): Promise<number> {
   const play = createPlayer(stack, print);
-  if (once) return play(FIRST_SCENARIO, print);
+  const absent = forwardTo && !(await isListening(forwardTo)) ? notListening(forwardTo) : undefined;
+  if (once && absent) throw absent;
+  if (once) return (await play(FIRST_SCENARIO, print)) ? 0 : 1;
   cleanUps.push(await acceptTriggers(play));
-  if (!stripe) await play(FIRST_SCENARIO, print);
+  if (absent) print(`Nothing listens at ${forwardTo?.host} yet. Events wait for your app.`);
+  else if (stack.simulation) await play(FIRST_SCENARIO, print);
   print(welcome(stack, ownCommand()));
   return new Promise(() => {});
 }

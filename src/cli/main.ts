@@ -16,9 +16,11 @@ const program = new Command('paidonce')
 program
   .command('dev')
   .description('run paidonce on local services and a simulated Stripe, and make a first purchase')
+  .argument('[command...]', "after --, a command to run with dev's variables, such as: -- next dev")
+  .option('--forward-to <url>', "deliver events to your app's route, such as localhost:3000/api/stripe/webhook")
   .option('--once', 'stop after the purchase, and fail unless it gave one order, grant and receipt')
   .addOption(new Option('--stripe', 'use Stripe itself, with a test key and `stripe listen`').conflicts('once'))
-  .action(async (options) => (await import('./dev.js')).devCommand(options));
+  .action(async (command, options) => (await import('./dev.js')).devCommand(command, options));
 
 program
   .command('trigger')

@@ -15,7 +15,28 @@ export class Feed implements Logger {
   follower: Print | undefined;
   private readonly unfinishedTypes = new Map<unknown, unknown>();
 
+  /** The app's last answer to each forwarded event that it has yet to accept. */
+  private readonly refused = new Map<string, number>();
+
   constructor(private readonly print: Print) {}
+
+  /** Why forwarded events are not getting through, if they are not. */
+  get refusal(): string | undefined {
+    const [status] = this.refused.values();
+    return status === undefined ? undefined : explainRefusal(status);
+  }
+
+  /** The app has answered an event. A refused one is sent again each second, which is shown only if the answer changes. */
+  forwarded({ id, type }: { id: string; type: string }, status: number): void {
+    if (status >= 200 && status < 300) {
+      this.refused.delete(id);
+      this.unfinishedTypes.set(id, type);
+      this.show(`app ${status}`, describeEvent(type, id));
+    } else if (this.refused.get(id) !== status) {
+      this.refused.set(id, status);
+      this.show('warning', describeEvent(type, id), explainRefusal(status));
+    }
+  }
 
   debug({ eventId, eventType, outcome, coveredBy }: Fields, message: string): void {
     if (message === 'event received') {
@@ -34,10 +55,14 @@ export class Feed implements Logger {
     this.follower?.(line);
   }
 
-  warn({ eventId, step, cause, remedy, from }: Fields, message: string): void {
+  warn({ eventId, step, cause, remedy, from, stack }: Fields, message: string): void {
     // Temporal repeats each failed step, which has a line of its own.
     if (from === 'temporal' && eventId) return;
-    this.show('warning', [step, message, eventId].filter(Boolean).join(' '), cause ?? remedy);
+    this.show(
+      'warning',
+      [step, message, eventId].filter(Boolean).join(' '),
+      [cause ?? remedy, stack].filter(Boolean).join('\n'),
+    );
   }
 
   error({ cause }: Fields, message: string): void {
@@ -49,12 +74,22 @@ export class Feed implements Logger {
     const style = STYLES[label];
     const start = label.padEnd(LABEL_WIDTH);
     const head = style ? `${styleText(style, start)} ${text}` : styleText('dim', `${start} ${text}`);
+    const indent = ' '.repeat(LABEL_WIDTH + 3);
     const line = detail
-      ? `  ${head}\n  ${' '.repeat(LABEL_WIDTH)} ${styleText(style ?? 'dim', `${detail}`)}`
+      ? `  ${head}\n${indent}${styleText(style ?? 'dim', `${detail}`.replaceAll('\n', `\n${indent}  `))}`
       : `  ${head}`;
     this.print(line);
     return line;
   }
+}
+
+function explainRefusal(status: number): string {
+  if (status === 0) return 'The app does not answer at --forward-to. Start it.';
+  const remedy =
+    status === 400 || status >= 500
+      ? "Check its log, and that it has dev's variables."
+      : 'Check the path, and that no login or redirect comes before it.';
+  return `The app answers ${status} at --forward-to. ${remedy}`;
 }
 
 /** Work that paidonce set itself, such as a charge, arrives as no event and has only an id. */

@@ -1,10 +1,13 @@
-import type { Engine } from '../../engine.js';
-import { findEvent, type Startable } from '../../ledger/events.js';
-import { Recorder } from '../../ledger/recorder.js';
-import type { Envelope } from '../../ledger/routing.js';
 import type { Environment } from '../../platform/config/settings.js';
-import { type DeliveryOptions, type LineOptions, type Simulator, startSimulator } from '../simulator/index.js';
-import { lineOfKey } from './catalog.js';
+import type { Sql } from '../../platform/database/database.js';
+import type { Logger } from '../../platform/telemetry/log.js';
+import {
+  type DeliveryOptions,
+  type EndpointOptions,
+  type LineOptions,
+  type Simulator,
+  startSimulator,
+} from '../simulator/index.js';
 import { type Remembered, readDevFile, writeDevFile } from './folder.js';
 
 const STATE_FILE = 'simulator.json';
@@ -12,17 +15,34 @@ const STATE_FILE = 'simulator.json';
 /** As unkind as Stripe may be, so that a developer sees from the start that it does no harm. */
 export const TWICE_AND_SHUFFLED: DeliveryOptions = { times: 2, shuffle: true };
 
+interface Followed {
+  db: Sql;
+  log: Logger;
+  /** What a hand-signed event sold, where it does not say. */
+  line: LineOptions;
+}
+
+interface Recorded {
+  eventId: string;
+  stripeAccount: string | null;
+  payload: { object?: string };
+}
+
 /** A simulator whose objects outlive the process, as the database rows about them do. */
 export class KeptSimulator {
-  private savedEvents = new Set<string>();
+  private readonly startedAt = new Date();
+  private readonly seen = new Set<string>();
+  private followed: Followed | undefined;
 
   private constructor(readonly stripe: Simulator) {}
 
   static async start({ secretKey, webhookSecret }: Remembered, port: number): Promise<KeptSimulator> {
-    const stripe = await startSimulator({ secretKey, webhookSecret, port, anyPrice: true });
+    let kept: KeptSimulator | undefined;
+    const beforeRequest = async (): Promise<void> => kept?.catchUp();
+    kept = new KeptSimulator(await startSimulator({ secretKey, webhookSecret, port, anyPrice: true, beforeRequest }));
     const state = readDevFile(STATE_FILE);
-    if (state) stripe.importState(state);
-    return new KeptSimulator(stripe);
+    if (state) kept.stripe.importState(state);
+    return kept;
   }
 
   get variables(): Environment {
@@ -35,50 +55,68 @@ export class KeptSimulator {
     };
   }
 
-  /** Lists the catalog's prices, for an app that looks them up, and starts sending events. */
-  open(webhookUrl: string, keys: string[]): void {
-    const { stripe } = this;
-    const listed = stripe.all('price').flatMap((price) => [price.id, price.lookup_key, price.product]);
-    for (const key of keys) if (!listed.includes(key)) stripe.addPrice(lineOfKey(key));
-    stripe.setEndpoint({ url: webhookUrl, connect: false });
-    const secret = this.variables.STRIPE_WEBHOOK_SECRET_CONNECT;
-    stripe.setEndpoint({ name: 'connect', url: `${webhookUrl}/connect`, connect: true, secret });
-    stripe.autoDeliver(TWICE_AND_SHUFFLED);
+  /** Gives each price these terms, under the id that it had in an earlier run. */
+  list(prices: LineOptions[]): void {
+    const listed = this.stripe.all('price');
+    for (const terms of prices) {
+      const isIt = ({ lookup_key, product }: (typeof listed)[number]): boolean =>
+        terms.lookupKey ? lookup_key === terms.lookupKey : product === terms.product;
+      this.stripe.addPrice({ price: listed.findLast(isIt)?.id, ...terms });
+    }
   }
 
-  /** A recorder that first makes sure that the simulator has, and will keep, what a verified event is about. */
-  recorderFor(engine: Engine, line: LineOptions): Recorder {
-    const kept = this;
-    return new (class extends Recorder {
-      override async record(envelope: Envelope, payload: string, source: string): Promise<Startable | undefined> {
-        if (!kept.savedEvents.has(envelope.id)) {
-          // A repeat must not undo what has happened to its object since.
-          const handSigned = kept.isForeign(envelope, payload) && !(await findEvent(engine.db, envelope.id));
-          if (handSigned) kept.adopt(payload, line, (cause) => engine.log.warn({ eventId: envelope.id }, cause));
-          kept.save();
-        }
-        return super.record(envelope, payload, source);
-      }
-    })(engine);
+  /** Starts sending events to paidonce's own routes. */
+  deliverTo(url: string): void {
+    const secret = this.variables.STRIPE_WEBHOOK_SECRET_CONNECT;
+    this.stripe.setEndpoint({ url, connect: false });
+    this.stripe.setEndpoint({ name: 'connect', url: `${url}/connect`, connect: true, secret });
+    this.stripe.autoDeliver(TWICE_AND_SHUFFLED);
+  }
+
+  /** Starts sending them to the app's one route, connected accounts' too, as `stripe listen` does. */
+  forwardTo(url: string, onReply: EndpointOptions['onReply']): void {
+    this.stripe.setEndpoint({ url, onReply });
+    this.stripe.autoDeliver(TWICE_AND_SHUFFLED);
+  }
+
+  /** From now on it has, and keeps, what each event in this ledger is about, whichever process recorded it. */
+  follow(followed: Followed): void {
+    this.followed = followed;
   }
 
   save(): void {
     writeDevFile(STATE_FILE, this.stripe.exportState());
-    this.savedEvents = new Set(this.stripe.all('event').map((event) => event.id));
   }
 
-  private isForeign({ id, stripeAccount }: Envelope, payload: string): boolean {
-    const isOwn = this.stripe.all('event', stripeAccount ?? undefined).some((event) => event.id === id);
+  private async catchUp(): Promise<void> {
+    if (!this.followed) return;
+    const recorded = await this.followed.db.query<Recorded>(
+      `select event_id, stripe_account, payload from paidonce.stripe_events
+       where (received_at >= $1 or status in ('waiting', 'pending')) and payload is not null and event_id <> all ($2)
+       order by received_at`,
+      [this.startedAt, [...this.seen]],
+    );
+    // A request beside this one may have taken them meanwhile.
+    const fresh = recorded.filter(({ eventId }) => !this.seen.has(eventId));
+    for (const event of fresh) {
+      this.seen.add(event.eventId);
+      if (this.isHandSigned(event)) this.adopt(event, this.followed);
+    }
+    if (fresh.length > 0) this.save();
+  }
+
+  private isHandSigned({ eventId, stripeAccount, payload }: Recorded): boolean {
+    const isOwn = this.stripe.all('event', stripeAccount ?? undefined).some((event) => event.id === eventId);
     // A thin event holds no object to adopt.
-    return !isOwn && JSON.parse(payload).object !== 'v2.core.event';
+    return !isOwn && payload.object !== 'v2.core.event';
   }
 
-  // The endpoint accepts any signed event, and so must this one.
-  private adopt(payload: string, line: LineOptions, warn: (cause: string) => void): void {
+  // The endpoint accepts any signed event, so one that makes no sense must not fail the request.
+  private adopt({ eventId, payload }: Recorded, { line, log }: Followed): void {
     try {
       this.stripe.adopt(payload, line);
     } catch (error) {
-      warn(`The simulator cannot make up this event's object: ${(error as Error).message}`);
+      log.warn({ eventId }, `The simulator cannot make up this event's object: ${(error as Error).message}`);
     }
   }
 }

@@ -8,6 +8,7 @@ export interface Outcome {
   subscriptions: { id: string; status: string; cancelAt: string | null }[];
   /** The present access that these orders and subscriptions give. */
   access: (Entitlement & { accountId: string })[];
+  credits: { accountId: string; credit: string; balance: number }[];
   mails: { kind: string; subject: string }[];
   findings: { kind: string; detail: string }[];
 }
@@ -36,6 +37,10 @@ export async function outcomeFor({ engine: { db }, servers }: Stack, email: stri
          select account_id, feature from paidonce.grants
          where source_id in (${BOUGHT}) and (expires_at is null or expires_at > paidonce.now()))
        order by feature`,
+    ),
+    credits: await rows(
+      `select * from paidonce.credit_balances
+       where account_id in (select account_id from paidonce.orders where email = $1) order by credit`,
     ),
     findings: await rows(
       `select kind, detail from paidonce.findings where closed_at is null

@@ -16,6 +16,9 @@ const USUAL_PORTS = {
   simulator: 12_111,
 };
 
+/** For paidonce's own routes, where the usual port is the app's. */
+const API_PORT_BESIDE_APP = 4242;
+
 const TURN_STALE_MS = 5_000;
 /** Half an hour, since the other dev may be installing programs. */
 const TURN_RETRIES = { retries: 7_200, factor: 1, minTimeout: 250 };
@@ -39,11 +42,16 @@ export async function inTurn<Result>(start: () => Promise<Result>): Promise<Resu
   return start().finally(() => release().catch(() => {}));
 }
 
-/** Each service's usual port, else the one it had last time, else any that is free. */
-export async function choosePorts(earlier: Partial<Ports>, apiPort: number | undefined): Promise<Ports> {
-  const ports = { ...USUAL_PORTS };
+/** Each service's usual port, else the one it had last time, else any that is free. None takes the app's. */
+export async function choosePorts(
+  earlier: Partial<Ports>,
+  { apiPort, appPort }: { apiPort?: number; appPort?: number },
+): Promise<Ports> {
+  const ports = { ...USUAL_PORTS, ...(appPort !== undefined && { api: API_PORT_BESIDE_APP }) };
   for (const name of Object.keys(ports) as (keyof Ports)[]) {
-    ports[name] = await freePort(ports[name] === apiPort ? undefined : ports[name], earlier[name]);
+    ports[name] = await freePort(
+      ...[ports[name], earlier[name]].filter((port) => port !== apiPort && port !== appPort),
+    );
   }
   if (apiPort === undefined) return ports;
   ports.api = await freePort(apiPort);

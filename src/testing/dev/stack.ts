@@ -5,14 +5,15 @@ import { WEBHOOK_PATH } from '../../api/webhook.js';
 import { Engine } from '../../engine.js';
 import { surviveHookLeaks } from '../../ledger/effects/hook-leaks.js';
 import { type Paidonce, paidonceOn } from '../../paidonce.js';
-import type { Config } from '../../platform/config/config.js';
+import { type Config, sendOf } from '../../platform/config/config.js';
 import { findConfigFile, loadConfigFile } from '../../platform/config/load.js';
 import type { Environment } from '../../platform/config/settings.js';
 import type { Timing } from '../../platform/config/timing.js';
 import { PaidonceError } from '../../platform/errors.js';
 import { LOOPBACK } from '../services/ports.js';
 import type { Simulator } from '../simulator/index.js';
-import { DEMO_CONFIG, lineOfKey, type Simulated, simulatedConfig } from './catalog.js';
+import { portOf } from './app.js';
+import { DEMO_CONFIG, lineOfKey, pricesOf, type Simulated, simulatedConfig, withLocalMail } from './catalog.js';
 import { askedPort, devVariables, envFileText, replaceProcessEnvironment, testModeVariables } from './environment.js';
 import { Feed, type Print } from './feed.js';
 import { DEV_FOLDER, recall, remember, writeDevFile } from './folder.js';
@@ -23,6 +24,7 @@ import { type CleanUp, choosePorts, inTurn, type Servers, startServers } from '.
 export const ENV_FILE = 'dev.env';
 /** The simulator sends a purchase's events within milliseconds, where Stripe takes seconds. */
 const SIMULATED_TIMING: Partial<Timing> = { coverWaitMs: 500, sweepEveryMs: 100 };
+const USUAL_APP_PORT = 3000;
 /** Temporal is already up, so a worker that takes longer than this has failed, and the feed has said why. */
 const WORKER_PATIENCE_MS = 60_000;
 
@@ -32,17 +34,27 @@ export interface Stack {
   paidonce: Paidonce;
   feed: Feed;
   servers: Servers;
+  /** Where paidonce's own routes listen. */
   url: string;
+  /** Where events go: there, or to the app. */
+  webhookUrl: string;
   variables: Environment;
   /** Absent where Stripe itself is used. */
   simulation: { stripe: Simulator; keys: Simulated['keys'] } | undefined;
 }
 
+export interface StackOptions {
+  useStripe: boolean;
+  forwardTo: URL | undefined;
+  /** The user's app runs beside dev, and `PORT` is its own. */
+  hasApp: boolean;
+}
+
 /** Starts everything. Whatever has started is in `cleanUps`, to be run last to first, even if this fails. */
-export async function startStack(useStripe: boolean, print: Print, cleanUps: CleanUp[]): Promise<Stack> {
-  const ownStripe = useStripe ? testModeVariables(process.env) : undefined;
+export async function startStack(asked: StackOptions, print: Print, cleanUps: CleanUp[]): Promise<Stack> {
+  const ownStripe = asked.useStripe ? testModeVariables(process.env) : undefined;
   print(`Starting PostgreSQL, Temporal and Mailpit, with their data in ${DEV_FOLDER}/`);
-  const { servers, kept, port, apiToken } = await inTurn(() => startServices(useStripe, cleanUps));
+  const { servers, kept, port, apiToken } = await inTurn(() => startServices(asked, cleanUps));
 
   const url = `http://${LOOPBACK}:${port}`;
   const local = devVariables(servers, kept?.variables ?? ownStripe ?? {}, apiToken);
@@ -55,20 +67,28 @@ export async function startStack(useStripe: boolean, print: Print, cleanUps: Cle
   const feed = new Feed(print);
   const options = { env: variables, logger: feed, timing: kept && SIMULATED_TIMING };
   const engine = new Engine(simulated?.config ?? config, options);
-  if (kept && simulated) engine.recorder = kept.recorderFor(engine, lineOfKey(simulated.keys[0]));
-  const paidonce = await serve(engine, port, cleanUps);
-  if (simulated) kept?.open(url + WEBHOOK_PATH, simulated.keys);
+  const paidonce = await migrated(engine, cleanUps);
+  const webhookUrl = asked.forwardTo?.href ?? url + WEBHOOK_PATH;
+  if (kept && simulated) {
+    kept.list(pricesOf(config, simulated.keys));
+    kept.follow({ db: engine.db, log: feed, line: lineOfKey(simulated.keys[0]) });
+    if (asked.forwardTo) kept.forwardTo(webhookUrl, (event, status) => feed.forwarded(event, status));
+    else kept.deliverTo(webhookUrl);
+  }
+  await serve(engine, paidonce, port, cleanUps);
   writeDevFile(ENV_FILE, envFileText(variables));
   const simulation = kept && simulated && { stripe: kept.stripe, keys: simulated.keys };
-  return { engine, paidonce, feed, servers, url, variables, simulation };
+  return { engine, paidonce, feed, servers, url, webhookUrl, variables, simulation };
 }
 
 async function startServices(
-  useStripe: boolean,
+  { useStripe, forwardTo, hasApp }: StackOptions,
   cleanUps: CleanUp[],
 ): Promise<{ servers: Servers; kept: KeptSimulator | undefined; port: number; apiToken: string }> {
   const remembered = recall();
-  const ports = await choosePorts(remembered.ports, askedPort(process.env));
+  const asked = askedPort(process.env);
+  const appPort = forwardTo ? portOf(forwardTo) : (asked ?? USUAL_APP_PORT);
+  const ports = await choosePorts(remembered.ports, hasApp ? { appPort } : { apiPort: asked });
   writeDevFile('.gitignore', '*\n');
   // Two databases, since neither Stripe nor the simulator knows the other's objects.
   const servers = await startServers(ports, useStripe ? 'stripe_test' : 'simulated', cleanUps);
@@ -84,21 +104,25 @@ async function loadConfig(env: Environment, print: Print): Promise<Config> {
   const config = file ? await loadConfigFile(file) : DEMO_CONFIG;
   // Checked as the user wrote it, before anything is added to it.
   await new Engine(config, { env }).close();
-  return config;
+  if (sendOf(config)) print("mail.send is set aside here, so that mail goes to dev's inbox.");
+  return withLocalMail(config);
 }
 
-async function serve(engine: Engine, port: number, cleanUps: CleanUp[]): Promise<Paidonce> {
-  surviveHookLeaks(engine);
+async function migrated(engine: Engine, cleanUps: CleanUp[]): Promise<Paidonce> {
   const paidonce = paidonceOn(engine);
   cleanUps.push(paidonce.close);
   await paidonce.migrate().catch((error: unknown) => {
     const remedy = `If another version of paidonce made ${DEV_FOLDER}/, remove that folder to start afresh.`;
     throw new PaidonceError('schema_mismatch', `Migrating failed: ${engine.describe(error)}\n${remedy}`);
   });
+  return paidonce;
+}
+
+async function serve(engine: Engine, paidonce: Paidonce, port: number, cleanUps: CleanUp[]): Promise<void> {
+  surviveHookLeaks(engine);
   const server = await listen(engine, paidonce.router, port, LOOPBACK);
   cleanUps.push(server.stop);
   const { ready } = await paidonce.startWorker();
   const late = await Promise.race([ready, once(AbortSignal.timeout(WORKER_PATIENCE_MS), 'abort')]);
   if (late) throw new PaidonceError('unavailable', 'The worker did not start.');
-  return paidonce;
 }

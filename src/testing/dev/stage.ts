@@ -7,7 +7,7 @@ import type { Config } from '../../platform/config/config.js';
 import { nextVersion } from '../../platform/database/row-versions.js';
 import { PaidonceError } from '../../platform/errors.js';
 import type { DeliveryOptions, LineOptions, Simulator } from '../simulator/index.js';
-import { lineOfKey } from './catalog.js';
+import { givesAccess, lineOfKey } from './catalog.js';
 import type { Print } from './feed.js';
 import { TWICE_AND_SHUFFLED } from './kept-simulator.js';
 import { outcomeFor, unfinishedSince } from './outcome.js';
@@ -75,7 +75,8 @@ export class Stage {
     const stuck = await this.settle(since);
     const outcome = await outcomeFor(this.stack, this.buyer.email);
     const { charges } = this.stripe.moneyTaken(this.orderId);
-    const { lines, passed } = judge({ ...outcome, charges }, expected, this.config);
+    const access = givesAccess(this.config, this.key) ? expected.access : undefined;
+    const { lines, passed } = judge({ ...outcome, charges }, { ...expected, access }, this.config);
     this.print(lines.join('\n'));
     if (stuck) throw new PaidonceError('unavailable', stuck);
     if (!passed) throw new PaidonceError('conflict', `The outcome is not as expected.${this.likelyCause()}`);
@@ -96,7 +97,14 @@ export class Stage {
   private async settle(since: number): Promise<string | undefined> {
     let deadline = Date.now() + SETTLE_TIMEOUT_MS;
     for (let wasQuiet = false; ; await sleep(SETTLE_POLL_MS)) {
-      await this.stripe.idle();
+      if (!(await Promise.race([this.stripe.idle().then(() => true), sleep(SETTLE_POLL_MS, false)]))) {
+        const { refusal } = this.stack.feed;
+        if (refusal) deadline = Math.min(deadline, Date.now() + FAILING_PATIENCE_MS);
+        if (Date.now() > deadline)
+          return `${refusal ?? 'An event has no answer yet.'} Events are sent until it takes them.`;
+        wasQuiet = false;
+        continue;
+      }
       const [event] = await unfinishedSince(this.stack.engine, since);
       // Twice, since the last step to finish may have made Stripe send more.
       if (!event && wasQuiet) return undefined;

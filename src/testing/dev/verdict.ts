@@ -39,18 +39,20 @@ export function judge(
 }
 
 function rowsOf(outcome: Outcome & { charges: number }, expected: Expected, { mail }: Config): Row[] {
-  const { orders, subscriptions, access, mails, findings, charges } = outcome;
+  const { orders, subscriptions, access, credits, mails, findings, charges } = outcome;
   const row = (noun: string, items: string[], found: unknown, wanted: unknown): Row => ({ noun, items, found, wanted });
   const statuses = (records: { status: string }[]): string[] => records.map(({ status }) => status).sort();
   const mailsOn = expected.mails?.filter((kind) => mail !== false && mail?.templates?.[kind] !== false);
   const taken = Array.from({ length: charges }, () => 'taken from the card, as the simulator counts it');
   const subjects = mails.map(({ kind, subject }) => `${kind} arrived: "${subject}"`);
+  const balances = credits.map(({ accountId, credit, balance }) => `${accountId} has ${balance} ${credit}`);
   const details = findings.map(({ kind, detail }) => `${kind}: ${detail}`);
   return [
     row('charge', taken, charges, expected.charges),
     row('subscription', subscriptions.map(describePlan), statuses(subscriptions), expected.subscriptions?.toSorted()),
     row('order', orders.map(describeOrder), statuses(orders), expected.orders?.toSorted()),
     row('grant', access.map(describeAccess), access.length > 0, expected.access),
+    row('balance', balances, undefined, undefined),
     row('mail', subjects, mails.map(({ kind }) => kind).sort(), mailsOn?.sort()),
     row('finding', details, findings.length > 0, expected.finding),
   ];

@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
 import { styleText } from 'node:util';
-import { WEBHOOK_PATH } from '../../api/webhook.js';
 import { neededEventTypes } from '../../ledger/routing.js';
 import { DEV_FOLDER } from './folder.js';
 import { ENV_FILE, type Stack } from './stack.js';
@@ -8,8 +7,7 @@ import { ENV_FILE, type Stack } from './stack.js';
 const heading = (text: string): string => `\n${styleText('bold', text)}`;
 
 /** The links, and what to try next. */
-export function welcome({ url, servers, variables, simulation, engine }: Stack, command: string): string {
-  const webhookUrl = url + WEBHOOK_PATH;
+export function welcome({ webhookUrl, servers, variables, simulation, engine }: Stack, command: string): string {
   const secret = variables.STRIPE_WEBHOOK_SECRET ?? '';
   const toTry = simulation
     ? [
@@ -23,7 +21,7 @@ export function welcome({ url, servers, variables, simulation, engine }: Stack, 
   return [
     ...toTry,
     heading('Run your own app on these services:'),
-    `node --env-file=${DEV_FOLDER}/${ENV_FILE} app.js`,
+    `(. ${DEV_FOLDER}/${ENV_FILE} && npm run dev)   ${styleText('dim', '# or any other command')}`,
     heading('paidonce is running. Ctrl-C stops it.'),
     `  Mail       ${servers.mailpitUrl}`,
     `  Workflows  ${servers.temporalUiUrl}`,

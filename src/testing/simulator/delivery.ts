@@ -20,6 +20,8 @@ export interface EndpointOptions {
   /** Default: `['*']`. */
   enabledEvents?: string[];
   disabled?: boolean;
+  /** Told of the answer to each POST. A status of 0 is no answer. */
+  onReply?: (event: Stripe.Event, status: number) => void;
 }
 
 /** How events are sent: repeated, shuffled, late or not at all. */
@@ -183,7 +185,9 @@ export class Delivery {
       // The wait is rejected only by closing, which the next line deals with.
       if (wait > 0) await sleep(wait, undefined, { signal }).catch(() => {});
       if (signal.aborted) return 0;
-      const status = await this.post(this.endpoints.get(parcel.endpoint) as Endpoint, body);
+      const endpoint = this.endpoints.get(parcel.endpoint) as Endpoint;
+      const status = await this.post(endpoint, body);
+      endpoint.onReply?.(parcel.event, status);
       const acknowledged = status >= 200 && status < 300;
       if (acknowledged) this.acknowledged.add(parcel.payload.id);
       if (acknowledged || !untilAcknowledged) return status;

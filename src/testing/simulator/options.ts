@@ -14,6 +14,8 @@ export interface SimulatorOptions {
   dunning?: Partial<Dunning>;
   /** Unlike Stripe, lets a Session name any price in any mode, for an app whose prices are in a real account. */
   anyPrice?: boolean;
+  /** Awaited before each API request is answered. */
+  beforeRequest?: () => Promise<void>;
 }
 
 /** What follows a failed renewal. */

@@ -52,7 +52,7 @@ export class Simulator extends BillingActions {
   static async start(options: SimulatorOptions): Promise<Simulator> {
     const simulator = new Simulator(options);
     const { world, api, delivery } = simulator;
-    simulator.server = await listen({ world, api, delivery }, options.port ?? 0);
+    simulator.server = await listen({ world, api, delivery, beforeRequest: options.beforeRequest }, options.port ?? 0);
     world.url = `http://127.0.0.1:${(simulator.server.address() as AddressInfo).port}`;
     return simulator;
   }

@@ -17,6 +17,7 @@ interface Parts {
   world: World;
   api: Api;
   delivery: Delivery;
+  beforeRequest?: () => Promise<void>;
 }
 
 function send(response: ServerResponse, status: number, headers: Record<string, string>, body: string): void {
@@ -24,7 +25,7 @@ function send(response: ServerResponse, status: number, headers: Record<string, 
 }
 
 async function respond(
-  { world, api, delivery }: Parts,
+  { world, api, delivery, beforeRequest }: Parts,
   request: IncomingMessage,
   response: ServerResponse,
 ): Promise<void> {
@@ -43,6 +44,7 @@ async function respond(
       html,
     );
   }
+  await beforeRequest?.();
   const requestId = `req_${randomUUID().replaceAll('-', '').slice(0, 14)}`;
   const reply = await api.answer({ method, path, form: `${query.join('?')}&${body}`, headers, requestId });
   if (!reply) return void request.socket.destroy();
