@@ -1,6 +1,7 @@
 import type { Suite } from '../support/suite.js';
 import { access } from './access.js';
 import { charges } from './charges.js';
+import { coldStart } from './cold-start.js';
 import { headline } from './headline.js';
 import { library } from './library.js';
 import { memory } from './memory.js';
@@ -16,9 +17,11 @@ import { stored } from './stored.js';
 import { stuck } from './stuck.js';
 import { burst, subscriptions } from './subscriptions.js';
 import { success } from './success.js';
+import { tracing } from './tracing.js';
 
 export const SUITES: Record<string, Suite> = {
   ...{ headline, release, replies, stored, memory, distances, processes },
   ...{ charges, subscriptions, burst, hooks, lines, access, selling, success, library, startup },
   ...{ stuck, neighbours, reconcile, operators, profile },
+  ...{ 'cold-start': coldStart, tracing },
 };
