@@ -1,39 +1,17 @@
 // Installs the package as a user would, from its tarball and from a git URL, and uses it there. It takes minutes.
-import { spawn, spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, existsSync, mkdirSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { cpSync, openSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
+import { copyOut, env, pack, project, root, run } from './outside.mjs';
 
-const STEP_TIMEOUT_MS = 600_000;
-const root = resolve();
-const { name, version, devDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
-const scratch = mkdtempSync(join(tmpdir(), 'paidonce-package-'));
-// What `npm run` adds would let an install outside the checkout lean on it.
-const env = {
-  ...Object.fromEntries(Object.entries(process.env).filter(([key]) => !/^npm_(package|config_local_prefix)/.test(key))),
-  PATH: process.env.PATH.split(':')
-    .filter((folder) => !folder.startsWith(root))
-    .join(':'),
-  PORT: '0',
-};
-
-function run(cwd, command, ...args) {
-  console.log(`$ ${[command, ...args].join(' ')}`);
-  const { status, stdout, stderr } = spawnSync(command, args, { cwd, env, encoding: 'utf8', timeout: STEP_TIMEOUT_MS });
-  if (status !== 0) throw new Error(`That failed in ${cwd}:\n${stdout}${stderr}`);
-  return stdout;
-}
-
+const { devDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 const tool = (program) => join(root, 'node_modules/.bin', program);
 
-/** A repository of the working files, so that changes not yet committed are checked too. */
 function snapshotRepository() {
-  const folder = join(scratch, 'repository');
-  const files = run(root, 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard').split('\0');
-  for (const file of files.filter(existsSync)) cpSync(file, join(folder, file));
+  const folder = copyOut('.', 'repository');
   run(folder, 'git', 'init', '--quiet');
   run(folder, 'git', 'add', '--all');
   const identity = ['-c', 'user.name=check', '-c', 'user.email=check@example.com', '-c', 'commit.gpgsign=false'];
@@ -42,10 +20,7 @@ function snapshotRepository() {
 }
 
 function checkInstall(label, source) {
-  const folder = join(scratch, label);
-  mkdirSync(folder);
-  writeFileSync(join(folder, 'package.json'), '{ "private": true }');
-  run(folder, 'npm', 'install', '--no-audit', '--no-fund', source, `@types/node@${devDependencies['@types/node']}`);
+  const folder = project(label, source, `@types/node@${devDependencies['@types/node']}`);
   const paidonce = (...args) => run(folder, join(folder, 'node_modules/.bin/paidonce'), ...args);
   console.log(paidonce('dev', '--once'));
   paidonce('init');
@@ -76,14 +51,9 @@ async function playEveryScenario(cwd) {
   }
 }
 
-try {
-  run(root, 'npm', 'pack', '--pack-destination', scratch);
-  const tarball = join(scratch, `${name}-${version}.tgz`);
-  run(root, tool('publint'), 'run', tarball, '--strict');
-  run(root, tool('attw'), tarball);
-  await playEveryScenario(checkInstall('from-tarball', tarball));
-  checkInstall('from-git', snapshotRepository());
-  console.log('The package works from its tarball and from git.');
-} finally {
-  rmSync(scratch, { recursive: true, force: true });
-}
+const tarball = pack();
+run(root, tool('publint'), 'run', tarball, '--strict');
+run(root, tool('attw'), tarball);
+await playEveryScenario(checkInstall('from-tarball', tarball));
+checkInstall('from-git', snapshotRepository());
+console.log('The package works from its tarball and from git.');

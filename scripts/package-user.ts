@@ -2,6 +2,7 @@
 import { deepStrictEqual, rejects } from 'node:assert';
 import { createPaidonce, defineConfig, type Entitlement, PaidonceError } from 'paidonce';
 import { type Shop, startShop } from 'paidonce/testing';
+import * as web from 'paidonce/web';
 
 const amountsPaid: number[] = [];
 const config = defineConfig({
@@ -19,6 +20,10 @@ async function buyOnce(shop: Shop): Promise<void> {
   // @ts-expect-error An account id is text.
   await rejects(shop.paidonce.has(1, 'pro'), PaidonceError);
   await paidonce.close();
+  const light: web.Paidonce = web.createPaidonce(config, { env: shop.env });
+  deepStrictEqual(await light.billing('user_1').finally(light.close), await shop.paidonce.billing('user_1'));
+  // @ts-expect-error It has no worker.
+  deepStrictEqual(light.startWorker, undefined);
   deepStrictEqual(entitlements, [{ feature: 'pro', quantity: 1, expiresAt: null }]);
   deepStrictEqual([amountsPaid, shop.inbox.received().length], [[500], 1]);
 }
