@@ -219,7 +219,8 @@ describe('packs', () => {
     expect(await user.sync()).toBe(1027);
     const later = alongside({ creditsFrom: new Date(shop.stripe.now().getTime() + 60_000) });
     expect(await later.credits.spend(user.account, 'tokens', 21, { key: 'a' })).toEqual({ ok: false, balance: 20 });
-    expect(await user.balance()).toBe(1027);
+    // The runbook moves fulfilFrom on after a restore.
+    expect(await alongside({ fulfilFrom: new Date() }).credits.balance(user.account, 'tokens')).toBe(1027);
   });
 
   test('a merge brings lots, spends, keys and open holds along, and erasing keeps the balance', async () => {
@@ -359,6 +360,16 @@ describe('plans', () => {
     expect(await user.after({ days: 30 })).toBe(1000);
   });
 
+  test('an advance that a late cancellation shows was never due is taken back', async () => {
+    const user = shop.holder();
+    const signUp = user.subscribe(PLANS.small);
+    await user.sync();
+    shop.stripe.cancel(signUp);
+    await shop.advance({ days: 31 });
+    expect(await user.spend(200)).toEqual({ ok: true, balance: 33 });
+    expect(await user.sync()).toBe(-200);
+  });
+
   test("a plan's refund makes no debt, and its chargeback does", async () => {
     const [refunded, disputed] = [shop.holder(), shop.holder()];
     const payments = [refunded, disputed].map((user) => shop.latestPayment(user.subscribe(PLANS.small)));
@@ -427,7 +438,7 @@ test('the nightly run puts a cached balance right, with a finding', async () => 
 
   // Under a live key, what test sales gave is gone, and what was spent of it is no debt.
   const env = { ...quiet.env, STRIPE_SECRET_KEY: 'sk_live_123' };
-  const live = createPaidonce({ catalog: CREDIT_CATALOG as never, fulfilFrom: '2020-01-01' }, { env });
+  const live = createPaidonce({ catalog: CREDIT_CATALOG as never, fulfilFrom: '2100-01-01' }, { env });
   onTestFinished(() => live.close());
   await live.migrate();
   expect(await live.credits.balance(sound.account, 'tokens')).toBe(0);

@@ -1,7 +1,14 @@
 import type { Suite } from '../support/suite.js';
 import { access } from './access.js';
 import { charges } from './charges.js';
+
+
 import { coldStart } from './cold-start.js';
+
+
+import { credits } from './credits.js';
+
+
 import { headline } from './headline.js';
 import { library } from './library.js';
 import { memory } from './memory.js';
@@ -21,7 +28,7 @@ import { tracing } from './tracing.js';
 
 export const SUITES: Record<string, Suite> = {
   ...{ headline, release, replies, stored, memory, distances, processes },
-  ...{ charges, subscriptions, burst, hooks, lines, access, selling, success, library, startup },
+  ...{ charges, subscriptions, burst, hooks, lines, access, selling, credits, success, library, startup },
   ...{ stuck, neighbours, reconcile, operators, profile },
   ...{ 'cold-start': coldStart, tracing },
 };

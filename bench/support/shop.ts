@@ -19,7 +19,7 @@ export const DISTANCES = { stripe: 150, smtp: 100, postgres: 2, temporal: 10 };
 export interface ShopOptions {
   system?: System;
   /** A folder in bench/shops. */
-  config?: 'plain' | 'hooks' | 'troubled';
+  config?: 'plain' | 'hooks' | 'troubled' | 'credits';
   /** Runs the API and this many workers as processes of their own. Default: one process for both. */
   workers?: number;
   defaultRateLimit?: boolean;

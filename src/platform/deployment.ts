@@ -1,4 +1,5 @@
 import type { Settings } from './config/settings.js';
+import { keepEarliest } from './database/checkpoints.js';
 import { LONG_QUERY_MS, type Sql } from './database/database.js';
 import { type DeploymentRow, readDeployment } from './database/migrations.js';
 import { PaidonceError } from './errors.js';
@@ -8,6 +9,7 @@ import { DEPLOYMENT_METADATA_KEY } from './stripe/fields.js';
 /** One installation of paidonce: a database, and the mode of its Stripe key. */
 export class Deployment {
   private row: DeploymentRow | undefined;
+  private earliestFulfilFrom: IsoTime | undefined;
 
   constructor(
     private readonly db: Sql,
@@ -32,6 +34,16 @@ export class Deployment {
 
   async fulfilFrom(): Promise<IsoTime> {
     return this.configuredFulfilFrom ?? (await this.read()).createdAt;
+  }
+
+  /**
+   * `fulfilFrom` as it was when credits first counted from it. Moving it on afterwards, as after a restore, must not
+   * take away the credits that were bought before.
+   */
+  async firstFulfilFrom(): Promise<IsoTime> {
+    const name = `credits from:${this.livemode ? 'live' : 'test'}`;
+    this.earliestFulfilFrom ??= await keepEarliest(this.db, name, await this.fulfilFrom());
+    return this.earliestFulfilFrom ?? this.fulfilFrom();
   }
 
   /** Until `fulfilFrom`, paidonce only watches. `what` is the thing that would move money. */

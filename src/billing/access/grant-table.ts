@@ -10,6 +10,8 @@ const COLUMNS = 'source_id, line, feature, account_id, quantity, since, days, st
 export interface Touched {
   accountId: string;
   pass: boolean;
+  /** Another of its grants gives the same feature for good. */
+  overlaps?: boolean;
 }
 
 /** Makes these the grants of an order, subscription or manual action. Passes must then be chained again. */
@@ -23,8 +25,12 @@ export function replaceGrants(sql: Transaction, sourceId: string, grants: Grant[
          on conflict (source_id, line, feature) do update
          set account_id = excluded.account_id, quantity = excluded.quantity, since = excluded.since,
            days = excluded.days, starts_at = excluded.starts_at, expires_at = excluded.expires_at)
-     select account_id, days is not null as pass from fresh
-     union select account_id, days is not null from paidonce.grants where source_id = $1`),
+     select distinct account_id, days is not null as pass, exists (
+         select from paidonce.grants other
+         where (account_id, feature) = (own.account_id, own.feature) and source_id <> $1 and expires_at is null) as overlaps
+     from (
+       select account_id, feature, days from fresh
+       union all select account_id, feature, days from paidonce.grants where source_id = $1) own`),
     [sourceId, asRows(grants)],
   );
 }

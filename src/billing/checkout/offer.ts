@@ -46,7 +46,7 @@ export function checkOffer(lines: OfferLine[], trialDays: number | undefined): v
 }
 
 /** The features that make a line a thing to be had once. Anything else is used up or adds up, and has none. */
-function featuresToOwn({ entry, recurring }: OfferLine): string[] {
+export function featuresToOwn({ entry, recurring }: Pick<OfferLine, 'entry' | 'recurring'>): string[] {
   return !recurring && Array.isArray(entry.features) && !entry.days && !entry.credits && !entry.repeatable
     ? entry.features
     : [];

@@ -4,6 +4,7 @@ import { MONTH, plusIntervals } from './calendar.js';
 import { type CreditOrder, type CreditSubscription, chargedBackAt } from './credit-sales.js';
 import { amountAfterCuts, type Lot } from './lot.js';
 import { paidTimesOf, planLinesOf, shareOf, wholeCredits } from './paid-time.js';
+import type { CreditFacts } from './standing.js';
 
 /** A paid period's end, after which access goes on while the next one waits to be paid. */
 export interface Renewal {
@@ -41,9 +42,11 @@ function advanceKey(subscriptionId: string | null, at: number): string {
  * The advances that count, given those that access calls for now. One is stored once it has begun, since nothing in
  * Stripe tells afterwards how long it ran. Payment replaces it, and otherwise what was spent of it stays covered.
  */
-export function advancesOf(orders: CreditOrder[], stored: Lot[], wanted: Lot[], now: number): Lot[] {
-  const periods = planLinesOf(stored.length + wanted.length > 0 ? orders : []).filter(({ line }) => !line.proration);
-  const replaced = new Set(periods.map(({ order, start }) => advanceKey(order.subscriptionId, start)));
+export function advancesOf(
+  { orders, subscriptions, now }: Pick<CreditFacts, 'orders' | 'subscriptions' | 'now'>,
+  stored: Lot[],
+  wanted: Lot[],
+): Lot[] {
   const fresh = wanted.filter((lot) => lot.amount > 0 && !stored.some(({ key }) => key === lot.key));
   const followed = stored.map((lot) =>
     follow(
@@ -52,7 +55,21 @@ export function advancesOf(orders: CreditOrder[], stored: Lot[], wanted: Lot[], 
       now,
     ),
   );
-  return [...followed, ...fresh].filter((lot) => !replaced.has(lot.key));
+  const awaited = stored.length + fresh.length > 0 ? awaitedRenewals(orders, subscriptions) : new Set();
+  return [...followed, ...fresh].filter((lot) => awaited.has(lot.key));
+}
+
+/** The ends of paid periods that the subscription outlived, and that no paid period follows. Late news can undo one. */
+function awaitedRenewals(orders: CreditOrder[], subscriptions: CreditSubscription[]): Set<string> {
+  const lines = planLinesOf(orders);
+  const endOf = new Map(subscriptions.map(({ id, endedAt }): [string | null, number | null] => [id, endedAt]));
+  const outlived = lines.filter(
+    ({ order, end }) => !chargedBackAt(order) && end < (endOf.get(order.subscriptionId) ?? end + 1),
+  );
+  const awaited = new Set(outlived.map(({ order, end }) => advanceKey(order.subscriptionId, end)));
+  for (const { order, line, start } of lines)
+    if (!line.proration) awaited.delete(advanceKey(order.subscriptionId, start));
+  return awaited;
 }
 
 function follow(lot: Lot, wanted: Lot | undefined, now: number): Lot {

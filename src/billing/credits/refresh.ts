@@ -37,7 +37,7 @@ export async function balanceNamed(
   { config, deployment }: Omit<CreditParts, 'db'>,
   of: CreditAccount,
 ): Promise<Balance> {
-  return { ...of, terms: termsOfCredit(config, await deployment.fulfilFrom(), of.credit) };
+  return { ...of, terms: termsOfCredit(config, await deployment.firstFulfilFrom(), of.credit) };
 }
 
 interface Refreshing {

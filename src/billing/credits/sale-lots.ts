@@ -16,15 +16,17 @@ export function lotsOfSales(
   creditsFrom: number,
 ): Lot[] {
   return [...groupBy(orders, (order) => order.retiredAt)].flatMap(([retiredAt, ofOneMode]) => {
+    // What was spent in test mode stays covered, from whenever live sales count.
+    const from = retiredAt === null ? creditsFrom : 0;
     const invoices = groupBy(ofOneMode, (order) => order.subscriptionId);
     invoices.delete(null);
     const lots = [
       ...ofOneMode.flatMap((order) => packsOf(order, credit)),
       ...trialOf(ofOneMode, subscriptions, credit),
-      ...[...invoices.values()].flatMap((own) => allowancesOf(own, credit, creditsFrom)),
+      ...[...invoices.values()].flatMap((own) => allowancesOf(own, credit, from)),
     ];
     // An allowance has left out its own lines from before then.
-    const counted = lots.filter((lot) => lot.kind === 'allowance' || lot.startsAt >= creditsFrom);
+    const counted = lots.filter((lot) => lot.kind === 'allowance' || lot.startsAt >= from);
     return counted.map((lot) => withdrawnAt(lot, retiredAt));
   });
 }

@@ -54,14 +54,15 @@ export interface Supply {
   renewals: Renewal[];
 }
 
-export function supplyOf({ orders, subscriptions, storedLots, credit, now }: CreditFacts, terms: CreditTerms): Supply {
+export function supplyOf(facts: CreditFacts, terms: CreditTerms): Supply {
+  const { orders, subscriptions, storedLots, credit } = facts;
   const renewals = subscriptions.flatMap((subscription) => renewalsOf(orders, subscription, credit));
   const wanted = renewals.map((renewal) => renewal.advance).filter((lot) => lot.startsAt >= terms.creditsFrom);
   const advanced = storedLots.filter((lot) => lot.kind === 'advance');
   const lots = [
     ...storedLots.filter((lot) => lot.kind !== 'advance'),
     ...lotsOfSales(orders, subscriptions, credit, terms.creditsFrom),
-    ...advancesOf(orders, advanced, wanted, now),
+    ...advancesOf(facts, advanced, wanted),
   ];
   return { lots, renewals };
 }

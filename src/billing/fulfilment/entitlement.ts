@@ -17,6 +17,7 @@ import { later } from '../../platform/values/time.js';
 import { accessEffects, chainPassesOf, changesOfSales } from '../access/changes.js';
 import { replaceGrants, standingGrantsOf, type Touched } from '../access/grant-table.js';
 import { moveEverything } from '../access/moving.js';
+import { restateBoughtTwice, sellsThingToOwn } from '../checkout/bought-twice.js';
 import { creditsIn, mayHaveCredits } from '../credits/credit-terms.js';
 import { refreshAccount } from '../credits/refresh.js';
 import { accountOfCustomer, learnCustomer } from '../sales/customers.js';
@@ -132,7 +133,10 @@ class EntitlementStep {
       this.fulfilFrom,
       this.subscriptions.get(order.subscriptionId),
     );
-    await this.apply(id, consequences, { isNew: locked.change?.before === null });
+    const touched = await this.apply(id, consequences, { isNew: locked.change?.before === null });
+    const overlapping = sellsThingToOwn(order) ? touched.filter((each) => each.overlaps) : [];
+    for (const accountId of distinct(overlapping.map((each) => each.accountId)))
+      await restateBoughtTwice(sql, this.parts.log, { id, accountId }, this.fulfilFrom);
     // Without the hook, a row for each change would only take room.
     if (this.parts.hooks.has('orderChanged'))
       this.effects.push(...changeOfOrder(locked, locked.change, event.createdAt));
@@ -189,7 +193,7 @@ class EntitlementStep {
     sourceId: string,
     { words, grants, effects, findings, alerts }: Consequences,
     { isNew = false } = {},
-  ): Promise<void> {
+  ): Promise<Touched[]> {
     const { sql, parts } = this;
     const touched = await replaceGrants(sql, sourceId, grants);
     this.touched.push(...touched);
@@ -198,6 +202,7 @@ class EntitlementStep {
     this.effects.push(...effects);
     await raiseFindings(sql, parts.log, findings);
     for (const alert of alerts) await raiseAlert(sql, parts.log, alert);
+    return touched;
   }
 
   private async describe({ sourceId, words, grants, hadGrants, standsAsWritten }: Applied): Promise<void> {

@@ -28,6 +28,7 @@ export type FindingKind =
   | (typeof SUBSCRIPTION_FINDING_KINDS)[number]
   | 'paid_without_charge'
   | 'duplicate_subscription'
+  | 'duplicate_purchase'
   | 'subscription_drift'
   | 'card_not_charged'
   | 'credit_drift'

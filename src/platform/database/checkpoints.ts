@@ -38,3 +38,13 @@ export async function checkpointsStartingWith(sql: Sql, prefix: string): Promise
   const text = 'select name from paidonce.checkpoints where starts_with(name, $1) order by at';
   return (await sql.query<{ name: string }>(text, [prefix])).map((row) => row.name);
 }
+
+/** Stores a time unless it is still ahead or an earlier one is stored, and gives what is stored then. */
+export async function keepEarliest(sql: Sql, name: string, at: IsoTime): Promise<IsoTime | undefined> {
+  await sql.query(
+    `insert into paidonce.checkpoints as old (name, at) select $1, $2 where $2::timestamptz <= now()
+     on conflict (name) do update set at = least(old.at, excluded.at)`,
+    [name, at],
+  );
+  return checkpointOf(sql, name);
+}
