@@ -74,6 +74,15 @@ describe.skipIf(skipBrowserTests)(skipBrowserTests ? NO_BROWSER : 'in Chromium',
     expect(await stale.getByRole('listitem').count()).toBe(2);
     await expect.poll(() => shop.output().match(/^Posting a packet|receipt$/gm)).toHaveLength(6);
 
+    await page.goto(url);
+    await click('Buy ten for $3');
+    await click('Pay');
+    await sees(page, 'The field guide');
+    await page.goto(url);
+    await click('Ask a question (10 left)');
+    await page.reload();
+    await page.getByText('You have 9 questions left.').waitFor();
+
     const stranger = await browser.newPage();
     expect((await stranger.goto(`${url}/guide`)).status()).toBe(402);
   });

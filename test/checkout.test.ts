@@ -256,3 +256,28 @@ test('billing shows the plan and the paid orders without asking Stripe, and the 
   expect((await portal('stranger', flow)).status).toBe(404);
   expect((await portal(account, 'everything')).body.error.field).toBe('flow');
 });
+
+test('what is bought twice outside these calls is one finding for the account', async () => {
+  const account = newAccount();
+  const open = async () =>
+    (await shop.query('select kind from paidonce.findings where account_id = $1 and closed_at is null', [account])).map(
+      ({ kind }) => kind,
+    );
+  const buy = async (lookupKey: string) => {
+    const purchase = shop.stripe.buy({ lookupKey, account });
+    await deliver(purchase);
+    return purchase;
+  };
+  const first = await buy('guide');
+  for (const key of ['gift', 'pass', 'pass']) await buy(key);
+  expect(await open()).toEqual([]);
+  const extras = [await buy('guide_eur'), await buy('guide')];
+  expect(await open()).toEqual(['duplicate_purchase']);
+  await shop.deliver([shop.stripe.refund(first), shop.stripe.refund(extras[0])]);
+  expect(await open()).toEqual([]);
+
+  for (const lookupKey of ['pro', 'basic', 'backup']) await deliver(shop.stripe.subscribe({ lookupKey, account }));
+  expect(await open()).toEqual([]);
+  await deliver(shop.stripe.subscribe({ lookupKey: 'yearly', account }));
+  expect(await open()).toEqual(['duplicate_subscription']);
+});

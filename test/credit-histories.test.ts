@@ -217,13 +217,12 @@ test('balances end at the model’s, however their events come', { timeout: 120_
     }
     const events = shop.stripe.undelivered().filter((_event, index) => !isLate || index % 4 === 0);
     await shop.deliver(events, { times: 2, shuffle: true, parallel: 8 });
-    await Promise.all(
-      histories.map(async (history) => {
-        for (const _turn of [1, 2, 3]) await history.inApp(!isLate && stop > 3);
-        if (!isLate) await history.check();
-        history.moves.push('|');
-      }),
-    );
+    for (const _turn of [1, 2, 3]) {
+      await Promise.all(histories.map((history) => history.inApp(!isLate && stop > 3)));
+      await shop.advance({ minutes: 5 });
+    }
+    for (const history of histories) history.moves.push('|');
+    if (!isLate) await Promise.all(histories.map((history) => history.check()));
     await shop.advance({ hours: HOURS_APART });
   }
 });

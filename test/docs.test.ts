@@ -42,25 +42,25 @@ test("the README's app fulfils a purchase", async () => {
   await expect.poll(() => shop.inbox.received({ kind: 'receipt' }).length).toBe(1);
 });
 
-test("the hooks page's credits follow a won dispute, a refund that bounces and a claim", async () => {
+test("the hooks page's tickets follow a won dispute, a refund that bounces and a claim", async () => {
   const { hooks } = await import(join(project({ 'hooks.js': firstScript('docs/hooks.md') }), 'hooks.js'));
-  const shop = await testShop({ hooks, catalog: { price_credits: { features: [] } } });
+  const shop = await testShop({ hooks, catalog: { price_ticket: { features: [] } } });
   onTestFinished(shop.stop);
   const { stripe } = shop;
-  await shop.query('create table credit_purchases (order_id text primary key, account_id text, credits integer)');
-  const rows = () => shop.query('select account_id, credits from credit_purchases');
-  const creditsAfter = async (change) => shop.deliver(change).then(async () => (await rows())[0].credits);
+  await shop.query('create table tickets (order_id text primary key, account_id text, count integer)');
+  const rows = () => shop.query('select account_id, count from tickets');
+  const countAfter = async (change) => shop.deliver(change).then(async () => (await rows())[0].count);
 
-  const purchase = stripe.buy({ price: 'price_credits', quantity: 2, email: 'guest@example.com' });
-  expect(await creditsAfter(purchase)).toBe(200);
+  const purchase = stripe.buy({ price: 'price_ticket', quantity: 2, email: 'guest@example.com' });
+  expect(await countAfter(purchase)).toBe(2);
   const dispute = stripe.dispute(purchase);
-  expect(await creditsAfter(dispute)).toBe(0);
-  expect(await creditsAfter(stripe.setDisputeStatus(dispute, 'won'))).toBe(200);
+  expect(await countAfter(dispute)).toBe(0);
+  expect(await countAfter(stripe.setDisputeStatus(dispute, 'won'))).toBe(2);
   const refund = stripe.refund(purchase);
-  expect(await creditsAfter(refund)).toBe(0);
-  expect(await creditsAfter(stripe.bounceRefund(refund))).toBe(200);
+  expect(await countAfter(refund)).toBe(0);
+  expect(await countAfter(stripe.bounceRefund(refund))).toBe(2);
   await shop.paidonce.claimGuest('guest@example.com', 'user_1');
-  await expect.poll(rows).toEqual([{ account_id: 'user_1', credits: 200 }]);
+  await expect.poll(rows).toEqual([{ account_id: 'user_1', count: 2 }]);
 });
 
 test("the testing page's test passes in a user's own vitest", async () => {

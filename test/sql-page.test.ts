@@ -20,7 +20,7 @@ afterAll(() => shop.stop());
 
 test('each column on the page exists with its type, and each status that the schema allows is named', async () => {
   const sections = PAGE.split('\n## `paidonce.').slice(1);
-  expect(sections).toHaveLength(4);
+  expect(sections).toHaveLength(5);
   for (const section of sections) {
     const table = section.slice(0, section.indexOf('`'));
     const rows = section

@@ -2,12 +2,9 @@ import type { Suite } from '../support/suite.js';
 import { access } from './access.js';
 import { charges } from './charges.js';
 
-
 import { coldStart } from './cold-start.js';
 
-
 import { credits } from './credits.js';
-
 
 import { headline } from './headline.js';
 import { library } from './library.js';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import express from 'express';
 import { PaidonceError } from 'paidonce';
-import { changePage, guidePage, homePage, lockedPage, OFFERS, sorryPage } from './pages.mjs';
+import { answerPage, changePage, guidePage, homePage, lockedPage, OFFERS, sorryPage } from './pages.mjs';
 
 export function createApp(paidonce) {
   const app = express();
@@ -47,6 +47,12 @@ export function createApp(paidonce) {
   app.get('/guide', async ({ accountId }, response) => {
     if (!(await paidonce.has(accountId, 'guide'))) return response.status(402).send(lockedPage());
     response.send(guidePage({ member: await paidonce.has(accountId, 'club') }));
+  });
+
+  app.post('/ask', async ({ accountId, body }, response) => {
+    // The form carries the key, so sending it twice costs one credit.
+    const { ok, balance } = await paidonce.credits.spend(accountId, 'questions', 1, { key: body?.question });
+    return ok ? response.send(answerPage(balance)) : response.redirect(303, '/');
   });
 
   app.use((error, _request, response, _next) => {

@@ -1,3 +1,5 @@
+import { randomUUID } from 'node:crypto';
+
 const page = (title, body) => `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -21,6 +23,7 @@ export const OFFERS = new Map([
   ['field_guide', { name: 'The field guide', text: 'Yours to keep.', price: '$19' }],
   ['club_monthly', { name: 'The club', text: 'The guide, and a walk every month.', price: '$5 a month' }],
   ['patron_monthly', { name: 'Patron', text: 'The club, and a bog looked after in your name.', price: '$12 a month' }],
+  ['ten_questions', { name: 'Ask a botanist', text: 'Ten questions about what you have found.', price: '$3' }],
 ]);
 
 const day = (time) => new Date(time).toLocaleDateString('en-US', { dateStyle: 'long' });
@@ -48,7 +51,7 @@ function ownPlan({ plan, renewsAt, endsAt, scheduledChange, unpaidInvoice }) {
     .join('');
 }
 
-export function homePage({ subscriptions: [subscription], entitlements }) {
+export function homePage({ subscriptions: [subscription], entitlements, credits: [{ balance }] }) {
   const owned = entitlements.some(({ feature, expiresAt }) => feature === 'guide' && !expiresAt);
   const guide = owned
     ? '<p><strong>You own this.</strong></p>'
@@ -59,7 +62,12 @@ export function homePage({ subscriptions: [subscription], entitlements }) {
     if (subscription.plan === key) return offer(key, ownPlan(subscription));
     return offer(key, subscription.endsAt ? '' : button('/plan/preview', `Change to ${price}`, { key }));
   };
-  return page('Know your mosses', offer('field_guide', guide) + plan('club_monthly') + plan('patron_monthly'));
+  const ask = balance > 0 ? button('/ask', `Ask a question (${balance} left)`, { question: randomUUID() }) : '';
+  const questions = offer('ten_questions', ask + button('/checkout', 'Buy ten for $3', { key: 'ten_questions' }));
+  return page(
+    'Know your mosses',
+    offer('field_guide', guide) + plan('club_monthly') + plan('patron_monthly') + questions,
+  );
 }
 
 export function changePage(key, { when, at, amountDue, prorationDate }) {
@@ -69,6 +77,9 @@ export function changePage(key, { when, at, amountDue, prorationDate }) {
     offer(key, `<p>${terms}</p>${button('/plan/change', 'Confirm', { key, prorationDate })}`),
   );
 }
+
+export const answerPage = (left) =>
+  page('It is a feather moss', `<p>You have ${left} questions left. <a href="/">Back to the shop</a></p>`);
 
 export const sorryPage = () =>
   page('That did not work', '<p><a href="/">See where things stand, and try again.</a></p>');

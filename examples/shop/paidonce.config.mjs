@@ -6,6 +6,7 @@ export default defineConfig({
     field_guide: { features: ['guide'] },
     club_monthly: { features: ['guide', 'club'] },
     patron_monthly: { features: ['guide', 'club', 'patron'] },
+    ten_questions: { credits: { questions: 10 } },
   },
   brand: { name: 'Moss & Fern', color: '#166534' },
   successUrl: '/guide',
