@@ -13,6 +13,7 @@ create unique index one_action_per_request on paidonce.manual_actions (request_k
 
 -- The shop's own takings, by day, without visiting the table.
 create index takings_by_time on paidonce.orders (paid_at) include (currency, collected, amount_refunded)
-  where paid_at is not null and (unmatched is null or unmatched ->> 'reason' not in ('ignored', 'stranger', 'test'));
+  where paid_at is not null and collected > 0
+    and (unmatched is null or unmatched ->> 'reason' not in ('ignored', 'stranger', 'test'));
 
 create index findings_by_account on paidonce.findings (account_id) where account_id is not null;

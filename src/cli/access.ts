@@ -1,19 +1,11 @@
-import { lacksFeature } from '../billing/sales/catalog.js';
+import type { AccessChanged, EndOptions } from '../ops/support/access-calls.js';
 import { accountMeantBy } from '../ops/support/accounts.js';
-import { findHistory } from '../ops/support/history.js';
-import {
-  type AccessResult,
-  grantByHand,
-  idOfManualGrant,
-  removeGrant,
-  revokeByHand,
-  undoRevoke,
-} from '../ops/support/manual-access.js';
-import { PaidonceError } from '../platform/errors.js';
-import type { IsoTime } from '../platform/public-types.js';
+import { idOfManualGrant } from '../ops/support/manual-access.js';
+import { doubtsAboutGrant } from '../ops/support/previews.js';
+import { futureTime } from '../ops/support/requests.js';
 import { actor } from './environment.js';
 import { accessText } from './history-lines.js';
-import { withEngine } from './open-engine.js';
+import { withSupport } from './open-engine.js';
 import { timeOption } from './option-values.js';
 import { type Output, print } from './print.js';
 
@@ -27,17 +19,11 @@ export async function grantCommand(
   feature: string,
   options: AccessOptions & { quantity: number },
 ): Promise<void> {
-  const expiresAt = expiryOf(options);
-  await withEngine([], async (engine) => {
-    const accountId = await accountMeantBy(engine.db, account);
-    const request = { accountId, feature, expiresAt, reason: options.reason, actor: actor() };
-    const known = (await findHistory(engine.db, request.accountId, 1))?.accounts.map((each) => each.accountId) ?? [];
-    report(options, 'Granted', await grantByHand(engine, request, options.quantity));
-    // Either may be meant, and either may be a slip that leaves the buyer with nothing.
-    if (!known.includes(request.accountId)) {
-      console.error('Note: no purchase has this account id. `paidonce events show` names the account of a buyer.');
-    }
-    if (lacksFeature(engine.config.catalog, feature)) console.error('Note: nothing in the catalog gives this feature.');
+  const terms = { ...termsOf(options), quantity: options.quantity };
+  await withSupport([], async (support, { db, config }) => {
+    const doubts = await doubtsAboutGrant(db, config, await accountMeantBy(db, account), feature);
+    report(options, 'Granted', await support.grant(account, feature, terms));
+    for (const doubt of doubts) console.error(`Note: ${doubt}`);
   });
 }
 
@@ -46,28 +32,25 @@ export async function revokeCommand(
   feature: string,
   options: AccessOptions & { undo?: boolean },
 ): Promise<void> {
-  const expiresAt = expiryOf(options);
-  await withEngine([], async (engine) => {
-    const accountId = await accountMeantBy(engine.db, account);
-    const request = { accountId, feature, expiresAt, reason: options.reason, actor: actor() };
-    if (options.undo) report(options, 'Restored', await undoRevoke(engine, request));
-    else report(options, 'Revoked', await revokeByHand(engine, request));
+  const terms = termsOf(options);
+  await withSupport([], async (support) => {
+    if (options.undo) report(options, 'Restored', await support.restore(account, feature, terms));
+    else report(options, 'Revoked', await support.revoke(account, feature, terms));
   });
 }
 
 export function ungrantCommand(id: string, options: AccessOptions): Promise<void> {
-  return withEngine([], async (engine) => {
-    report(options, 'Took back a grant of', await removeGrant(engine, id, { reason: options.reason, actor: actor() }));
-  });
+  return withSupport([], async (support) =>
+    report(options, 'Took back a grant of', await support.ungrant(id, termsOf(options))),
+  );
 }
 
-function expiryOf({ expires }: AccessOptions): IsoTime | null {
-  const end = timeOption('--expires', expires, 'ahead');
-  if (end && end.getTime() <= Date.now()) throw new PaidonceError('invalid_input', '--expires must be in the future.');
-  return end?.toISOString() ?? null;
+function termsOf({ expires, reason }: AccessOptions): EndOptions {
+  const expiresAt = futureTime(timeOption('--expires', expires, 'ahead'), '--expires');
+  return { reason, actor: actor(), ...(expiresAt && { expiresAt }) };
 }
 
-function report(output: Output, verb: string, result: AccessResult): void {
+function report(output: Output, verb: string, result: AccessChanged): void {
   const { id, action, feature, accountId } = result.action;
   print(output, result, () => [
     `${verb} ${feature}. Access of ${accountId} now: ${accessText(result.entitlements)}.`,

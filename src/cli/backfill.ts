@@ -1,22 +1,21 @@
-import { shortfallsOf, skippedBy } from '../ops/reconcile/run.js';
-import { countSales } from '../ops/reconcile/stored-sales.js';
-import { followRun, type RunOptions, requestOf } from './follow-run.js';
+import { skippedBy } from '../ops/reconcile/run.js';
+import type { RunOptions } from '../ops/support/run-calls.js';
+import { checkedRunOptions, followRun } from './follow-run.js';
 import { withEngine } from './open-engine.js';
 
 export async function backfillCommand(options: RunOptions): Promise<void> {
-  const request = requestOf('backfill', options);
+  const request = checkedRunOptions(options);
   await withEngine(['stripe'], async (engine) => {
     console.error(
       `What happened before ${await engine.deployment.fulfilFrom()} (fulfilFrom) sends no mail and runs no hook.`,
     );
-    // By the text as typed, so that the same command joins an interrupted run even where it says "30d".
-    const run = await followRun(engine, request, `${options.since?.trim()} ${request.dryRun}`);
-    const { checked, drifted } = run.place;
+    const run = await followRun(engine, (calls) => calls.backfill(request));
+    const { checked, updates } = run;
     if (request.dryRun) {
-      console.log(`Checked ${checked} of Stripe's objects. A backfill would bring in ${drifted}; this was a dry run.`);
+      console.log(`Checked ${checked} of Stripe's objects. A backfill would bring in ${updates}; this was a dry run.`);
     } else {
-      const { orders, unmatched, subscriptions, underCustomer } = await countSales(engine.db);
-      console.log(`Checked ${checked} of Stripe's objects, and made ${drifted} updates.`);
+      const { orders, unmatched, subscriptions, underCustomer } = run.stored;
+      console.log(`Checked ${checked} of Stripe's objects, and made ${updates} updates.`);
       console.log(`Now stored: ${orders} orders and ${subscriptions} live subscriptions.`);
       if (unmatched > 0)
         console.log(`Orders that match nothing: ${unmatched}. Add to catalog or ignore, and run it again.`);
@@ -28,7 +27,7 @@ export async function backfillCommand(options: RunOptions): Promise<void> {
       }
     }
     for (const line of skippedBy(run)) console.log(line);
-    for (const shortfall of shortfallsOf(run)) {
+    for (const shortfall of run.shortfalls) {
       console.error(shortfall);
       process.exitCode = 1;
     }

@@ -4,12 +4,13 @@ import { checkBundle } from '../ops/doctor/bundle.js';
 import type { Check } from '../ops/doctor/check.js';
 import { checkEndpoint } from '../ops/doctor/endpoint.js';
 import { checkSetUp } from '../ops/doctor/set-up.js';
+import { counted } from '../ops/support/phrases.js';
 import { endpointName, readSettings } from '../platform/config/settings.js';
 import { PaidonceError } from '../platform/errors.js';
 import { jsonLogger } from '../platform/telemetry/log.js';
 import { loadEnvironment } from './environment.js';
 import { NO_CONFIG, openEngine } from './open-engine.js';
-import { count, type Output, print, table } from './print.js';
+import { type Output, print, table } from './print.js';
 
 export async function doctorCommand(
   options: Output & { endpoint?: string; bundle?: string; alert?: boolean },
@@ -31,7 +32,7 @@ export async function doctorCommand(
       ]),
     ),
     '',
-    failed > 0 ? `${count(failed, 'check')} failed.` : 'No check failed.',
+    failed > 0 ? `${counted(failed, 'check')} failed.` : 'No check failed.',
   ]);
   if (failed > 0) process.exitCode = 1;
 }

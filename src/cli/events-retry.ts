@@ -1,15 +1,16 @@
-import { awaitEvents, planRetryOfIds, planRetryOfMany, retry } from '../ops/support/retry.js';
+import { counted } from '../ops/support/phrases.js';
 import { PaidonceError } from '../platform/errors.js';
 import { actor } from './environment.js';
-import { type FilterOptions, filterOf, withAccount } from './events.js';
+import { type FilterOptions, filterOf } from './events.js';
 import { eventTable } from './history-lines.js';
-import { withEngine } from './open-engine.js';
-import { count, type Output, print } from './print.js';
+import { withSupport } from './open-engine.js';
+import { type Output, print } from './print.js';
 
 interface RetryOptions extends FilterOptions, Output {
   unmatched?: boolean;
   stripeAccount?: string;
   dryRun?: boolean;
+  reason?: string;
   /** In seconds. */
   wait: number;
 }
@@ -23,20 +24,21 @@ export async function eventsRetryCommand(ids: string[], options: RetryOptions): 
       'Give either ids or a filter, such as --status terminated or --unmatched.',
     );
   }
-  await withEngine([], async (engine) => {
-    const plan = await (filtered
-      ? planRetryOfMany(engine.db, await withAccount(engine.db, filter))
-      : planRetryOfIds(engine.db, engine, ids, options.stripeAccount ?? null));
-    const { dryRun = false } = options;
-    if (!dryRun) await retry(engine.db, engine.timing, plan, actor());
-    const events = await awaitEvents(engine.db, plan.eventIds, dryRun ? 0 : options.wait * 1000);
-    const fetched = plan.fetched.map(({ entry }) =>
-      entry.eventId.startsWith('evt_') ? entry.eventId : entry.objectId,
-    );
+  await withSupport([], async (support) => {
+    const terms = {
+      actor: actor(),
+      reason: options.reason,
+      dryRun: options.dryRun,
+      stripeAccount: options.stripeAccount,
+    };
+    const { dryRun, fetched, events, count } = await support.retry(filtered ? filter : ids, {
+      ...terms,
+      waitSeconds: options.wait,
+    });
     print(options, { dryRun, fetched, events }, () => [
       ...fetched.map((id) => `The ledger lacked ${id}, and Stripe has it.`),
       ...(events.length > 0 ? eventTable(events) : []),
-      `${dryRun ? 'Would retry' : 'Retried'} ${count(plan.eventIds.length, 'event')}.`,
+      `${dryRun ? 'Would retry' : 'Retried'} ${counted(count, 'event')}.`,
     ]);
   });
 }

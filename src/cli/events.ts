@@ -1,8 +1,4 @@
-import { accountMeantBy } from '../ops/support/accounts.js';
-import { type EventFilter, listEvents } from '../ops/support/event-list.js';
-import { findHistory } from '../ops/support/history.js';
-import { withLinks } from '../ops/support/history-view.js';
-import type { Sql } from '../platform/database/database.js';
+import type { EventFilter } from '../ops/support/event-list.js';
 import { PaidonceError } from '../platform/errors.js';
 import { eventTable, historyLines } from './history-lines.js';
 import { withLedger } from './open-ledger.js';
@@ -11,8 +7,8 @@ import { type Output, print } from './print.js';
 
 export async function eventsListCommand(options: FilterOptions & Output & { limit: number }): Promise<void> {
   const filter = filterOf(options);
-  await withLedger(async (db) => {
-    const found = await listEvents(db, await withAccount(db, filter), options.limit + 1);
+  await withLedger(async (support) => {
+    const found = await support.events({ ...filter, limit: options.limit + 1 });
     const events = found.slice(0, options.limit);
     print(options, events, () => (events.length > 0 ? eventTable(events) : ['No event matches.']));
     if (found.length > events.length) console.error(`These are the newest ${events.length}. --limit shows more.`);
@@ -20,8 +16,8 @@ export async function eventsListCommand(options: FilterOptions & Output & { limi
 }
 
 export function eventsShowCommand(term: string, options: Output & { limit: number }): Promise<void> {
-  return withLedger(async (db, settings) => {
-    const history = await findHistory(db, term, options.limit);
+  return withLedger(async (support) => {
+    const history = await support.history(term, { limit: options.limit });
     if (!history) {
       throw new PaidonceError(
         'not_found',
@@ -29,8 +25,7 @@ export function eventsShowCommand(term: string, options: Output & { limit: numbe
           'run `paidonce events retry <pi_… id>`, then `paidonce doctor`.',
       );
     }
-    const linked = withLinks(history, settings);
-    print(options, linked, () => historyLines(linked));
+    print(options, history, () => historyLines(history));
   });
 }
 
@@ -42,8 +37,4 @@ export interface FilterOptions extends Pick<EventFilter, 'status' | 'type' | 'ac
 export function filterOf({ status, type, account, since, until }: FilterOptions): EventFilter {
   const times = { since: timeOption('--since', since), until: timeOption('--until', until) };
   return { status, type, account, ...times };
-}
-
-export async function withAccount<Filter extends EventFilter>(db: Sql, filter: Filter): Promise<Filter> {
-  return { ...filter, account: filter.account && (await accountMeantBy(db, filter.account)) };
 }

@@ -2,14 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Presets, SingleBar } from 'cli-progress';
 import type { Engine } from '../engine.js';
 import { deliverAlerts, undeliveredAlerts } from '../ledger/alerts/deliver.js';
-import { requestRun } from '../ops/reconcile/request.js';
-import type { Run, RunRequest } from '../ops/reconcile/run.js';
+import type { Run } from '../ops/reconcile/run.js';
+import { pastTime, type RunCalls, type RunOptions, runCalls } from '../ops/support/run-calls.js';
 import { paidonceOn } from '../paidonce.js';
-import { PaidonceError } from '../platform/errors.js';
-import { digest, jobId } from '../platform/keys.js';
-import type { IsoTime, Worker } from '../platform/public-types.js';
-import { parseTime } from '../platform/values/time-input.js';
-import { parseOption } from './option-values.js';
+import type { Worker } from '../platform/public-types.js';
 
 /** Time for a few tries at Slack or the pager. What is left stays in the database for the next process. */
 const ALERT_PATIENCE_MS = 20_000;
@@ -17,25 +13,17 @@ const ALERT_POLL_MS = 200;
 /** Where standard error is a log, progress is a line this often. */
 const PROGRESS_LINE_EVERY_MS = 5_000;
 
-export interface RunOptions {
-  since?: string;
-  dryRun?: boolean;
+/** Refuses a bad `--since` by that name, before anything is opened. */
+export function checkedRunOptions({ since, dryRun }: RunOptions): RunOptions {
+  if (since !== undefined) pastTime(since, '--since');
+  return { since, dryRun };
 }
 
-export function requestOf(kind: RunRequest['kind'], { since, dryRun = false }: RunOptions): RunRequest {
-  return { kind, dryRun, manual: true, since: since === undefined ? undefined : pastTime(since) };
-}
-
-function pastTime(text: string): IsoTime {
-  const now = new Date();
-  const time = parseOption('--since', () => parseTime(text, now));
-  if (time > now) throw new PaidonceError('invalid_input', '--since is in the future. Give a past time, such as 7d.');
-  return new Date(Math.max(0, time.getTime())).toISOString();
-}
-
-/** Shows a run's progress until it and its alerts are done. Requests with one `name` share one run while it lasts. */
-export async function followRun(engine: Engine, request: RunRequest, name: string): Promise<Run> {
-  const workflowId = jobId(await engine.deployment.id(), `paidonce-${request.kind}`, digest(name).slice(0, 8));
+/** Shows a run's progress until it and its alerts are done. Where no worker is running, it runs one meanwhile. */
+export async function followRun<Result extends { dryRun: boolean }>(
+  engine: Engine,
+  run: (calls: RunCalls) => Promise<Result>,
+): Promise<Result> {
   const format = '{bar} {percentage}% | {stage} | {checked} checked, {drifted} to put right';
   const bar = new SingleBar(
     { format, barsize: 20, noTTYOutput: true, notTTYSchedule: PROGRESS_LINE_EVERY_MS, linewrap: true },
@@ -53,9 +41,9 @@ export async function followRun(engine: Engine, request: RunRequest, name: strin
   };
   bar.start(1, 0, { stage: 'starting', checked: 0, drifted: 0 });
   try {
-    const run = await requestRun(engine, request, { workflowId, onProgress, onNoWorker }).finally(() => bar.stop());
-    if (!request.dryRun) await finishAlerts(engine);
-    return run;
+    const result = await run(runCalls(engine, { onProgress, onNoWorker })).finally(() => bar.stop());
+    if (!result.dryRun) await finishAlerts(engine);
+    return result;
   } finally {
     await worker?.stop();
   }

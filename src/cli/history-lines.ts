@@ -1,3 +1,4 @@
+import { labelOfLine } from '../billing/mails/order-rows.js';
 import type { ListedEvent } from '../ops/support/event-list.js';
 import type { ListedFinding } from '../ops/support/findings.js';
 import type { History } from '../ops/support/history.js';
@@ -8,9 +9,9 @@ import {
   type LinkedEvent,
   type LinkedHistory,
   stateOf,
-  UNMATCHED,
 } from '../ops/support/history-view.js';
 import type { ManualAction } from '../ops/support/manual-actions.js';
+import { unmatchedText } from '../ops/support/phrases.js';
 import type { Entitlement } from '../platform/public-types.js';
 import { formatMoney } from '../platform/values/money.js';
 import { type Cell, shortTime, table } from './print.js';
@@ -34,7 +35,7 @@ export function historyLines(history: LinkedHistory): string[] {
 }
 
 export function accessText(entitlements: Entitlement[]): string {
-  return entitlements.map(featureText).join(', ') || 'none';
+  return entitlements.map(entitlementText).join(', ') || 'none';
 }
 
 export function findingTable(findings: ListedFinding[]): string[] {
@@ -63,7 +64,7 @@ function joined(parts: Cell[], separator = ', '): string {
   return parts.filter(Boolean).join(separator);
 }
 
-function featureText({ feature, quantity, expiresAt }: Entitlement): string {
+function entitlementText({ feature, quantity, expiresAt }: Entitlement): string {
   return joined([feature, quantity !== 1 && `× ${quantity}`, expiresAt && `until ${shortTime(expiresAt)}`], ' ');
 }
 
@@ -79,7 +80,7 @@ function accountLines(
       ...own.map((grant) => [
         'Grant',
         joined([
-          featureText(grant),
+          entitlementText(grant),
           grant.startsAt && `starting ${shortTime(grant.startsAt)}`,
           `from ${grant.sourceId}`,
           grant.revoked && 'revoked by hand',
@@ -99,7 +100,7 @@ function orderLines(order: InStripe<FoundOrder>): string[] {
   return section(
     `Order ${id}: ${status}, ${money(amount)}`,
     fields({
-      Unmatched: unmatched && UNMATCHED[unmatched.reason],
+      Unmatched: unmatched && unmatchedText(unmatched),
       Failure: failure && joined([failure.code, failure.declineCode]),
       Paid: order.paidAt && shortTime(order.paidAt),
       Buyer: joined([order.name, order.email, order.accountId && `account ${order.accountId}`]),
@@ -114,10 +115,8 @@ function orderLines(order: InStripe<FoundOrder>): string[] {
   );
 }
 
-function itemText({ description, quantity, priceId }: FoundOrder['items'][number]): string {
-  // Stripe begins the description of an invoice's line with its quantity.
-  const times = `${quantity} ×`;
-  return joined([!description.startsWith(times) && times, description, priceId && `(${priceId})`], ' ');
+function itemText(item: FoundOrder['items'][number]): string {
+  return joined([labelOfLine(item), item.priceId && `(${item.priceId})`], ' ');
 }
 
 function subscriptionLines(subscription: InStripe<FoundSubscription>): string[] {
@@ -125,7 +124,7 @@ function subscriptionLines(subscription: InStripe<FoundSubscription>): string[] 
   return section(
     `Subscription ${id}: ${status}`,
     fields({
-      Unmatched: unmatched && UNMATCHED[unmatched.reason],
+      Unmatched: unmatched && unmatchedText(unmatched),
       Plan: subscription.plan,
       Buyer: joined([name, email, subscription.customerId]),
       'Period ends': !endedAt && currentPeriodEnd && shortTime(currentPeriodEnd),
@@ -155,13 +154,18 @@ function eventLines(events: LinkedEvent[]): string[] {
   return rows.flatMap((row, index) => (events[index]?.workflowUrl ? [row, `  ${events[index].workflowUrl}`] : row));
 }
 
-function actionRow({ createdAt, actor, action, feature, target, expiresAt, reason }: ManualAction): Cell[] {
-  return [
-    shortTime(createdAt),
-    actor,
-    joined([action, feature, target, expiresAt && `until ${shortTime(expiresAt)}`], ' '),
-    reason,
+function actionRow({ createdAt, actor, action, feature, target, details, expiresAt, reason }: ManualAction): Cell[] {
+  const { amount, currency, credit, unanswered } = details ?? {};
+  const size = amount && (currency ? formatMoney(amount, currency) : `${amount} ${credit}`);
+  const what = [
+    action,
+    feature,
+    size,
+    target,
+    expiresAt && `until ${shortTime(expiresAt)}`,
+    unanswered && '(unanswered)',
   ];
+  return [shortTime(createdAt), actor, joined(what, ' '), reason];
 }
 
 export function eventTable(events: ListedEvent[]): string[] {

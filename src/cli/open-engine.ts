@@ -1,4 +1,5 @@
 import { Engine, type Options } from '../engine.js';
+import { createSupport, type Support } from '../ops/support/support.js';
 import type { Config } from '../platform/config/config.js';
 import { findConfigFile, loadConfigFile } from '../platform/config/load.js';
 import type { Need } from '../platform/config/settings.js';
@@ -51,4 +52,13 @@ export async function withEngine<Result>(needs: Need[], use: (engine: Engine) =>
     // The config's own code may hold connections open, and a command run by cron must still end.
     setTimeout(() => process.stdout.write('', () => process.exit()), EXIT_AFTER_MS).unref();
   }
+}
+
+export function withSupport(needs: Need[], use: (support: Support, engine: Engine) => Promise<void>): Promise<void> {
+  return withEngine(needs, (engine) =>
+    use(
+      createSupport(() => engine),
+      engine,
+    ),
+  );
 }

@@ -1,4 +1,5 @@
-import { missingVariables, readSettings, type Settings, secretsOf } from '../platform/config/settings.js';
+import { type LedgerCalls, ledgerCalls } from '../ops/support/ledger-calls.js';
+import { missingVariables, readSettings, secretsOf } from '../platform/config/settings.js';
 import { Database, openPool } from '../platform/database/database.js';
 import { readDeployment } from '../platform/database/migrations.js';
 import { PaidonceError } from '../platform/errors.js';
@@ -9,7 +10,7 @@ import { loadEnvironment } from './environment.js';
  * Runs a command that needs only the database. It loads neither the config nor any SDK, so it starts quickly, and it
  * works while another variable is wrong, which is when it is needed most.
  */
-export async function withLedger(use: (db: Database, settings: Settings) => Promise<void>): Promise<void> {
+export async function withLedger(use: (support: LedgerCalls) => Promise<void>): Promise<void> {
   loadEnvironment();
   const { settings, faults } = readSettings(process.env);
   if (!settings.databaseUrl) {
@@ -19,7 +20,7 @@ export async function withLedger(use: (db: Database, settings: Settings) => Prom
   const db = new Database(pool);
   try {
     await checkDatabase(errorDescriber(secretsOf(settings)), () => readDeployment(db));
-    await use(db, settings);
+    await use(ledgerCalls({ db, settings }));
   } finally {
     await pool.end();
   }

@@ -1,8 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { EventStatus } from '../ledger/events.js';
+import { EVENT_STATUSES } from '../ops/support/event-list.js';
 import { MAX_AMOUNT } from '../platform/stripe/limits.js';
+import { oneLine } from '../platform/values/text.js';
 
-const STATUSES: EventStatus[] = ['waiting', 'pending', 'done', 'covered', 'ignored', 'terminated'];
 /** About a screen. */
 const DEFAULT_ROWS = 50;
 const DEFAULT_ORDERS = 10;
@@ -65,6 +65,7 @@ function addEvents(events: Command): void {
     .option('--unmatched', 'only events of orders and subscriptions that the catalog did not fully match')
     .option('--stripe-account <id>', 'the connected account to fetch from', text)
     .option('--dry-run', 'list what would be retried')
+    .option('--reason <text>', 'why, for the record', text)
     .addOption(wait())
     .action(async (ids, options) => (await import('./events-retry.js')).eventsRetryCommand(ids, options));
 }
@@ -112,7 +113,7 @@ function command(parent: Command, name: string, description: string): Command {
 
 function withFilter(listing: Command): Command {
   return listing
-    .addOption(new Option('--status <status>', 'only with this status').choices(STATUSES))
+    .addOption(new Option('--status <status>', 'only with this status').choices(EVENT_STATUSES))
     .option('--type <type>', 'only of this type, such as invoice.paid', text)
     .option('--account <id>', 'only of this account, or of the one that this email address has bought for', text)
     .option('--since <time>', 'received from then on: a date, a date and time, or an age such as 2h')
@@ -131,7 +132,7 @@ function wait(): Option {
 
 // An empty value is usually a shell variable that was not set, and must not widen a filter.
 function text(value: string): string {
-  if (value.trim() !== '' && value.length <= MAX_TEXT_LENGTH) return value.trim();
+  if (value.trim() !== '' && value.length <= MAX_TEXT_LENGTH) return oneLine(value);
   throw new InvalidArgumentError(`It must have 1 to ${MAX_TEXT_LENGTH} characters.`);
 }
 

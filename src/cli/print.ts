@@ -44,7 +44,3 @@ export function table(rows: Cell[][]): string[] {
 export function shortTime(time: IsoTime): string {
   return `${time.slice(0, 'YYYY-MM-DDTHH:MM:SS'.length)}Z`;
 }
-
-export function count(number: number, noun: string): string {
-  return `${number} ${noun}${number === 1 ? '' : 's'}`;
-}

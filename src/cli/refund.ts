@@ -1,30 +1,18 @@
-import { createOrders } from '../billing/orders/orders.js';
-import { orderNotFound } from '../billing/orders/registered-order.js';
-import { recordAction } from '../ops/support/manual-actions.js';
 import { formatMoney } from '../platform/values/money.js';
 import { actor } from './environment.js';
-import { withEngine } from './open-engine.js';
+import { withSupport } from './open-engine.js';
 import { type Output, print } from './print.js';
 
 export function refundCommand(
   id: string,
   options: Output & { key: string; amount?: number; reason?: string },
 ): Promise<void> {
-  return withEngine(['stripe'], async (engine) => {
-    const orders = createOrders(engine);
-    const order = await orders.get(id);
-    if (!order) throw orderNotFound();
-    const refund = await orders.refund(order.id, { key: options.key, amount: options.amount });
-    const { accountId, currency } = order;
-    await recordAction(engine.db, {
-      action: 'refund',
-      accountId,
-      target: order.id,
-      reason: options.reason,
-      actor: actor(),
-    });
-    print(options, { orderId: order.id, refund }, () => [
-      `Refund ${refund.id} of order ${order.id}, for ${formatMoney(refund.amount, currency)}, has the status ${refund.status}.`,
+  const { key, amount, reason } = options;
+  return withSupport(['stripe'], async (support) => {
+    const { orderId, refund, action } = await support.refund(id, { key, amount, reason, actor: actor() });
+    const money = formatMoney(refund.amount, action.details?.currency ?? '');
+    print(options, { orderId, refund }, () => [
+      `Refund ${refund.id} of order ${orderId}, for ${money}, has the status ${refund.status}.`,
     ]);
   });
 }

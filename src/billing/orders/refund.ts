@@ -69,7 +69,7 @@ export async function refundOrder(parts: WriteParts, id: string, input: RefundIn
   return publicRefund(refund);
 }
 
-async function paidOrder(sql: Sql, id: string): Promise<OrderRecord & { paymentId: string }> {
+export async function paidOrder(sql: Sql, id: string): Promise<OrderRecord & { paymentId: string }> {
   const order = await findOrder(sql, id);
   if (!order) throw orderNotFound();
   const sharing = await sql.query('select from paidonce.orders where payment_id = $1', [order.paymentId]);

@@ -126,8 +126,8 @@ export function shortfallsOf({ place }: Run): string[] {
 }
 
 /** What a run has left to other deployments, a line for each. */
-export function skippedBy({ place }: Run): string[] {
-  return Object.entries(place.skipped ?? {}).map(
+export function skippedBy({ skipped }: { skipped: Record<string, number> }): string[] {
+  return Object.entries(skipped).map(
     ([id, count]) =>
       `Skipped ${count} of Stripe's objects, which belong to the deployment ${id}. If this database has replaced that one's, set PAIDONCE_DEPLOYMENT=${id}.`,
   );

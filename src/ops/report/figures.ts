@@ -43,6 +43,8 @@ export interface Report {
   month: ReportMonth;
   /** In alphabetical order. */
   currencies: CurrencyReport[];
+  /** When it was made, if the month had not ended by then. */
+  unfinishedAt?: IsoTime;
 }
 
 /** An unresolved finding, as the report lists it. */

@@ -1,8 +1,17 @@
 import escapeHtml from 'escape-html';
 import { DateTime } from 'luxon';
+import type { IsoTime } from '../../platform/public-types.js';
 import { DEFAULT_LOCALE, formatMoney } from '../../platform/values/money.js';
-import { CHART_SERIES, dailyChart } from './chart.js';
+import { barChart, CHART_STYLE } from './chart.js';
 import { type CurrencyReport, columnsOf, type Report, type ReportFinding } from './figures.js';
+
+/** Payouts are left out: they are no income, and would dwarf the rest. The colours differ in grey print too. */
+const SERIES = [
+  { name: 'gross', color: '#2b6cb0' },
+  { name: 'refunds', color: '#f0a63a' },
+  { name: 'disputes', color: '#7f1d1d' },
+  { name: 'fees', color: '#8b95a3' },
+] as const;
 
 const STYLE = `
 @page { margin: 14mm }
@@ -22,15 +31,22 @@ thead th { border-color: #111827 }
 .findings td:nth-child(3) { width: 100%; min-width: 14em; white-space: normal; overflow-wrap: anywhere }
 code { display: block; color: #4b5563; font-size: .9em }
 section, tr { break-inside: avoid }
-svg { font-size: 11px; fill: #4b5563 }
-.legend { float: right; margin: 0 }
-.legend svg { margin: 0 4px 0 12px }
+.unfinished { padding: 8px 12px; border: 1px solid #b45309; border-radius: 6px; color: #92400e }
+${CHART_STYLE}
+.chart { color: #4b5563 }
+@media screen and (max-width: 700px) {
+  thead { display: none }
+  tr { display: block; padding: 8px 0; border-bottom: 1px solid #e5e7eb }
+  table:is(.totals, .findings) tr td { display: block; padding: 2px 0; border: 0; text-align: left; white-space: normal }
+  table.totals tr td { display: flex; justify-content: space-between }
+  .totals td::before { content: attr(data-label); text-transform: capitalize }
+}
 `;
 
 /** One page that needs no script, font or image from elsewhere, so that it can be mailed, filed and printed. */
 export function reportHtml(report: Report, findings: ReportFinding[]): string {
-  const { month, currencies } = report;
-  const title = `Stripe report for ${DateTime.fromISO(month.label, { locale: DEFAULT_LOCALE }).toFormat('LLLL yyyy')}`;
+  const { month, currencies, unfinishedAt } = report;
+  const title = `Stripe report for ${DateTime.fromISO(month.label, { locale: DEFAULT_LOCALE }).toFormat('LLLL yyyy')}${unfinishedAt ? ', so far' : ''}`;
   return `<!doctype html>
 <html lang="en">
 <head>
@@ -41,6 +57,7 @@ export function reportHtml(report: Report, findings: ReportFinding[]): string {
 </head>
 <body>
 <h1>${title}</h1>
+${unfinishedAt ? unfinishedNote(unfinishedAt, month.timeZone) : ''}
 <p>From balance transactions, in the currencies that Stripe settled in. Time zone: ${escapeHtml(month.timeZone)}.</p>
 <h2>Totals</h2>
 ${currencies.length > 0 ? totalsTable(report) : '<p>No money moved in this month.</p>'}
@@ -61,14 +78,18 @@ function totalsTable(report: Report): string {
 <p>Other is payouts to your bank, transfers, top-ups and reserves. Net is the change in your Stripe balance.</p>`;
 }
 
-function chartSection(report: CurrencyReport): string {
-  const legend = CHART_SERIES.map(
-    ({ column, color }) => `<svg width="10" height="10"><rect width="10" height="10" fill="${color}"/></svg>${column}`,
-  );
+function unfinishedNote(madeAt: IsoTime, zone: string): string {
+  const time = DateTime.fromISO(madeAt, { zone, locale: DEFAULT_LOCALE }).toFormat('LLLL d, HH:mm');
+  return `<p class="unfinished">This month has not ended. The figures go up to ${time}, and are not final.</p>`;
+}
+
+function chartSection({ currency, days }: CurrencyReport): string {
+  const code = currency.toUpperCase();
+  const bars = days.map((day, index) => ({ label: `${index + 1}`, amounts: SERIES.map(({ name }) => day[name]) }));
+  const description = `Gross, refunds, disputes and fees in ${code}, by day of the month`;
   return `<section>
-<p class="legend" aria-hidden="true">${legend.join('')}</p>
-<h2>${escapeHtml(report.currency.toUpperCase())} by day</h2>
-${dailyChart(report)}
+<h2>${escapeHtml(code)} by day</h2>
+${barChart({ currency, bars, description, series: [...SERIES] })}
 </section>`;
 }
 
@@ -86,6 +107,6 @@ function findingsTable(findings: ReportFinding[], zone: string): string {
 function table(className: string, headings: string[], rows: string[][]): string {
   return `<div class="scrolls"><table class="${className}">
 <thead><tr>${headings.map((heading) => `<th scope="col">${heading}</th>`).join('')}</tr></thead>
-<tbody>${rows.map((cells) => `<tr>${cells.map((cell) => `<td>${cell}</td>`).join('')}</tr>`).join('\n')}</tbody>
+<tbody>${rows.map((cells) => `<tr>${cells.map((cell, index) => `<td data-label="${headings[index]}">${cell}</td>`).join('')}</tr>`).join('\n')}</tbody>
 </table></div>`;
 }

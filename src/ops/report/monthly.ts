@@ -10,6 +10,7 @@ import type { Mailer } from '../../platform/mail/mailer.js';
 import type { StripeClients } from '../../platform/stripe/client.js';
 import { PAGE_SIZE } from '../../platform/stripe/scope.js';
 import { currentTry } from '../../platform/temporal/current-try.js';
+import { toUnix } from '../../platform/values/time.js';
 import { reportCsv } from './csv.js';
 import { previousMonth, type Report, ReportAccumulator, type ReportFinding, type ReportMonth } from './figures.js';
 import { reportHtml } from './html.js';
@@ -20,10 +21,12 @@ export async function readReport(
   stripe: StripeClients,
   month: ReportMonth,
 ): Promise<{ report: Report; findings: ReportFinding[] }> {
+  const now = await presentTime(db);
   const figures = new ReportAccumulator(month);
   const filter = { created: { gte: month.start, lt: month.end }, limit: PAGE_SIZE };
   for await (const record of stripe.at('background').v1.balanceTransactions.list(filter)) figures.add(record);
-  return { report: figures.report(), findings: await unresolvedFindings(db) };
+  const report = { ...figures.report(), ...(toUnix(now) < month.end && { unfinishedAt: now }) };
+  return { report, findings: await unresolvedFindings(db) };
 }
 
 /** Keeps the mail well within what servers accept. */

@@ -29,6 +29,28 @@ export async function accountMeantBy(sql: Sql, typed: string): Promise<string> {
   }
   throw new PaidonceError(
     'not_found',
-    'No purchase has that address. Give the account id, or account:<address> if your account ids are addresses.',
+    'No purchase has that address. Give the account id, email:<address> for a guest, or account:<address> if your account ids are addresses.',
   );
+}
+
+export async function withAccount<Filter extends { account?: string }>(sql: Sql, filter: Filter): Promise<Filter> {
+  return { ...filter, account: filter.account && (await accountMeantBy(sql, filter.account)) };
+}
+
+export async function accountsOfMove(
+  sql: Sql,
+  typedFrom: string,
+  typedTo: string,
+): Promise<{ from: string; to: string }> {
+  const from = await accountMeantBy(sql, checkText(typedFrom, 'from'));
+  const to = await accountMeantBy(sql, checkText(typedTo, 'to'));
+  if (from === to) throw new PaidonceError('invalid_input', `Both name the account ${from}.`, 'to');
+  return { from, to };
+}
+
+/** paidonce has no list of the app's accounts, so it knows only those that have bought or been given something. */
+export async function isKnownAccount(sql: Sql, accountId: string): Promise<boolean> {
+  const tables = ['orders', 'subscriptions', 'grants', 'customers'];
+  const text = tables.map((table) => `select from paidonce.${table} where account_id = $1`).join(' union all ');
+  return (await sql.query(`${text} limit 1`, [accountId])).length > 0;
 }

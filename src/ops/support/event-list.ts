@@ -3,6 +3,8 @@ import type { EventStatus } from '../../ledger/events.js';
 import type { Sql } from '../../platform/database/database.js';
 import type { IsoTime } from '../../platform/public-types.js';
 
+export const EVENT_STATUSES: EventStatus[] = ['waiting', 'pending', 'done', 'covered', 'ignored', 'terminated'];
+
 /** An event as an operator sees it. */
 export interface ListedEvent {
   eventId: string;

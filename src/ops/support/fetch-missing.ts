@@ -79,3 +79,8 @@ async function jobOfObject(parts: FetchParts, id: string, stripeAccount: string 
     createdAt: kind === 'subscription' ? new Date().toISOString() : fromUnix(created),
   });
 }
+
+/** Whether a retry could fetch what this id names. */
+export function isFetchable(id: string): boolean {
+  return id.startsWith('evt_') || OBJECTS.some(([prefix]) => prefix.test(id));
+}

@@ -2,7 +2,7 @@ import type { Finding } from '../../ledger/findings/finding.js';
 import type { Database, Sql } from '../../platform/database/database.js';
 import { PaidonceError } from '../../platform/errors.js';
 import type { IsoTime } from '../../platform/public-types.js';
-import { recordActions } from './manual-actions.js';
+import { recordActions, type Signature } from './manual-actions.js';
 
 export interface ListedFinding extends Finding {
   id: number;
@@ -27,6 +27,10 @@ export function listFindings(
   );
 }
 
+export function findingsWithIds(sql: Sql, ids: number[]): Promise<ListedFinding[]> {
+  return sql.query(`select ${COLUMNS} from paidonce.findings where id = any ($1) order by id`, [ids]);
+}
+
 /** `ids` are those of orders, events and Stripe objects. */
 export function findingsAbout(sql: Sql, ids: string[], accountIds: string[], limit: number): Promise<ListedFinding[]> {
   return sql.query(
@@ -46,17 +50,16 @@ export function markResolved(sql: Sql, ids: number[], note: string): Promise<Lis
 }
 
 /** Closes all of the findings or none. They stay closed, however often their cause is seen again. */
-export function resolveFindings(db: Database, ids: number[], reason: string, actor: string): Promise<ListedFinding[]> {
+export function resolveFindings(db: Database, ids: number[], signature: Signature): Promise<void> {
   return db.transaction(async (sql) => {
-    const findings = await markResolved(sql, ids, reason);
+    const findings = await markResolved(sql, ids, signature.reason ?? '');
     const unknown = ids.filter((id) => !findings.some((finding) => finding.id === id));
     if (unknown.length > 0) {
       throw new PaidonceError('not_found', `There is no finding ${unknown.join(' or ')}. Nothing was resolved.`);
     }
     await recordActions(
       sql,
-      findings.map(({ id, accountId }) => ({ action: 'resolve', target: `finding:${id}`, accountId, reason, actor })),
+      findings.map(({ id, accountId }) => ({ action: 'resolve', target: `finding:${id}`, accountId, ...signature })),
     );
-    return findings;
   });
 }

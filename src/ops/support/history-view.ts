@@ -1,9 +1,8 @@
 import type { Settings } from '../../platform/config/settings.js';
-import { dashboardUrl } from '../../platform/stripe/dashboard.js';
-import { workflowUrl } from '../../platform/temporal/ui.js';
 import type { ListedEvent } from './event-list.js';
 import type { History } from './history.js';
 import type { FoundOrder, FoundSubscription } from './history-queries.js';
+import { Links } from './links.js';
 
 export type InStripe<Sale> = Sale & { stripeUrl: string | null };
 export type LinkedEvent = ListedEvent & { workflowUrl: string | null };
@@ -13,16 +12,6 @@ export interface LinkedHistory extends History {
   subscriptions: InStripe<FoundSubscription>[];
   events: LinkedEvent[];
 }
-
-/** Why a sale gives nothing, in words. */
-export const UNMATCHED: Record<string, string> = {
-  catalog: 'the catalog has none of its lines',
-  ignored: "the config's ignore gives it to another product",
-  stranger: 'connectedAccounts lacks its Stripe account',
-  test: 'it is from test mode, and the key is a live one',
-  duplicate: 'its order was paid already',
-  mismatch: "its amount or currency is not its order's",
-};
 
 /** What is wrong now, a line each. */
 export function attention({ events, findings }: LinkedHistory): string[] {
@@ -57,19 +46,12 @@ export function stateOf(event: ListedEvent): string {
 }
 
 export function withLinks(history: History, settings: Settings): LinkedHistory {
-  const livemode = history.events.findLast((event) => event.status !== 'ignored')?.livemode ?? settings.livemode;
-  const inStripe = (id: string | null, { stripeAccount }: { stripeAccount: string | null }): string | null =>
-    id && dashboardUrl(id, { livemode, stripeAccount });
+  // A command may run with no Stripe key, and then only the events tell the mode.
+  const links = new Links(settings, history.events.findLast((event) => event.status !== 'ignored')?.livemode);
   return {
     ...history,
-    orders: history.orders.map((order) => ({
-      ...order,
-      stripeUrl: inStripe(order.paymentId ?? order.intentId ?? order.invoiceId ?? order.sessionId, order),
-    })),
-    subscriptions: history.subscriptions.map((each) => ({ ...each, stripeUrl: inStripe(each.id, each) })),
-    events: history.events.map((event) => ({
-      ...event,
-      workflowUrl: event.startedAt ? workflowUrl(event.workflowId, settings.temporal) : null,
-    })),
+    orders: history.orders.map((order) => ({ ...order, stripeUrl: links.order(order) })),
+    subscriptions: history.subscriptions.map((each) => ({ ...each, stripeUrl: links.inStripe(each.id, each) })),
+    events: history.events.map((event) => ({ ...event, workflowUrl: links.workflow(event) })),
   };
 }

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type NewEvent, recordEvents } from '../../ledger/events.js';
 import { markForRetry } from '../../ledger/queue.js';
+import type { SubjectKind } from '../../ledger/routing.js';
 import type { Timing } from '../../platform/config/timing.js';
 import type { Database, Sql } from '../../platform/database/database.js';
 import { PaidonceError } from '../../platform/errors.js';
@@ -8,13 +9,14 @@ import { distinct } from '../../platform/values/lists.js';
 import { type EventFilter, eventsWithIds, type ListedEvent, retryableEventIds } from './event-list.js';
 import { type FetchParts, fetchFromStripe } from './fetch-missing.js';
 import { findPurchases } from './history.js';
-import { recordActions } from './manual-actions.js';
+import { recordActions, type Signature } from './manual-actions.js';
 
 /** Each costs a read of Stripe, so this many already take a quarter of an hour at the default rate. */
 const MAX_RETRIES = 20_000;
 /** More than one order or subscription has. */
 const MAX_SALES_OF_AN_ID = 1_000;
 const POLL_MS = 100;
+const MOVING_MONEY: (SubjectKind | null)[] = ['attempt', 'write', 'setup'];
 
 /** What a retry would do. Making it changes nothing. */
 export interface RetryPlan {
@@ -52,16 +54,32 @@ export async function retry(
   db: Database,
   timing: Timing,
   { eventIds, fetched }: RetryPlan,
-  actor: string,
+  signature: Signature,
 ): Promise<void> {
   await db.transaction(async (sql) => {
     if (fetched.length > 0) await recordEvents(sql, fetched, timing);
     const marked = await markForRetry(sql, eventIds);
     await recordActions(
       sql,
-      marked.map(({ eventId }) => ({ action: 'retry', target: eventId, actor })),
+      marked.map(({ eventId, accountId }) => ({ action: 'retry', target: eventId, accountId, ...signature })),
     );
   });
+}
+
+/** Whether the plan may take or return money. A Checkout may, unless it is known not to be one that saves a card. */
+export async function mayMoveMoney(sql: Sql, { eventIds, fetched }: RetryPlan): Promise<boolean> {
+  const stored = await sql.query<{ subjectKind: SubjectKind | null; payload: string | null }>(
+    `select subject_kind, payload::text from paidonce.stripe_events e where event_id = any ($1)
+       and not exists (select from paidonce.orders where session_id = e.subject_id and paid_at is not null)
+       and not exists (select from paidonce.subscriptions where session_id = e.subject_id)`,
+    [eventIds],
+  );
+  return [...stored, ...fetched.map(({ entry, payload }) => ({ subjectKind: entry.subjectKind, payload }))].some(
+    ({ subjectKind, payload }) =>
+      subjectKind === 'session'
+        ? !/"mode": *"(payment|subscription)"/.test(payload ?? '')
+        : MOVING_MONEY.includes(subjectKind),
+  );
 }
 
 /** The events once each has finished or failed, or else as they stand when the time is up. */

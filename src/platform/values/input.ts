@@ -35,3 +35,12 @@ export function checkInput<Output>(schema: z.ZodType<Output>, input: unknown, in
   const message = unknown ? 'is not a known field' : issue.message.replace(/^Invalid input: /, 'is wrong: ');
   throw invalidInput(field, message);
 }
+
+/** What a parser throws, as an error about this field. */
+export function parsedAs<Value>(field: string, parse: () => Value): Value {
+  try {
+    return parse();
+  } catch (error) {
+    throw new PaidonceError('invalid_input', `${field}: ${(error as Error).message}`, field);
+  }
+}

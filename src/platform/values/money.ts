@@ -36,6 +36,13 @@ export function toMajorUnits(minor: number, currency: string): string {
   return `${minor < 0 ? '-' : ''}${digits.slice(0, -decimals)}.${digits.slice(-decimals)}`;
 }
 
+/** Reads `19.99` or `19,99` as minor units. Null for anything else, and for more decimals than the currency has. */
+export function fromMajorUnits(text: string, currency: string): number | null {
+  const decimals = decimalsOf(currency);
+  const [, whole, fraction = ''] = /^(\d{1,12})(?:[.,](\d+))?$/.exec(text.trim()) ?? [];
+  return whole && fraction.length <= decimals ? Number(whole + fraction.padEnd(decimals, '0')) : null;
+}
+
 /** An amount for people: `$1,234.50`, `¥1,000`. */
 export function formatMoney(minor: number, currency: string, locale: string = DEFAULT_LOCALE): string {
   const major = toMajorUnits(minor, currency);

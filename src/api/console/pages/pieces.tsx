@@ -1,0 +1,148 @@
+import type { ComponentChildren, VNode } from 'preact';
+import { timeText } from '../../../ops/support/phrases.js';
+import type { InboxItem } from '../../../ops/support/problems.js';
+import type { Remedy } from '../../../ops/support/remedies.js';
+import type { TimelineEntry } from '../../../ops/support/timeline-entries.js';
+import { formatMoney } from '../../../platform/values/money.js';
+import { ACTIONS, type ActionName } from '../actions.js';
+import { may, type Viewer } from '../protection.js';
+import { homeOf, href } from '../urls.js';
+
+const URGENCIES = { page: ['bad', 'Buyer waiting'], alert: ['waiting', 'Needs a person'], quiet: ['plain', 'Low'] };
+
+/** Who is looking, and the account that actions lead back to. */
+export interface Scope {
+  viewer: Viewer;
+  account?: string | null;
+}
+
+/** Leads to an action's page. An operator who lacks its right sees no link. */
+export function ActionLink({
+  scope,
+  name,
+  id,
+  label,
+}: {
+  scope: Scope;
+  name: ActionName;
+  id?: string | number | null;
+  label?: string;
+}): VNode | null {
+  const action = ACTIONS[name];
+  if (!may(scope.viewer, action.right)) return null;
+  return (
+    <a class="button" href={href({ action: name, account: scope.account, id })}>
+      {label ?? action.label}
+    </a>
+  );
+}
+
+export function OutsideLinks({
+  stripeUrl,
+  workflowUrl,
+}: {
+  stripeUrl: string | null;
+  workflowUrl?: string | null;
+}): VNode {
+  const link = (label: string, url: string | null | undefined): ComponentChildren =>
+    url && (
+      <a class="outside" href={url} target="_blank" rel="noreferrer">
+        {label}
+      </a>
+    );
+  return (
+    <>
+      {link('Stripe', stripeUrl)}
+      {link('Workflow', workflowUrl)}
+    </>
+  );
+}
+
+export function Time({ at }: { at: string }): VNode {
+  return <time dateTime={at}>{timeText(at)}</time>;
+}
+
+export function Problems({ problems, scope }: { problems: InboxItem[]; scope: Scope }): VNode {
+  return (
+    <ul class="problems">
+      {problems.map((problem) => (
+        <Problem key={problem.detail} problem={problem} scope={scope} />
+      ))}
+    </ul>
+  );
+}
+
+function Problem({ problem, scope }: { problem: InboxItem; scope: Scope }): VNode {
+  const { accountId, amount, currency, orderId } = problem;
+  const [tone, urgency] = URGENCIES[problem.urgency];
+  const ids: Record<Remedy, string | number | null> = {
+    retry: problem.retryId,
+    resendReceipt: orderId,
+    grant: null,
+    refund: orderId,
+    cancel: problem.subscriptionId,
+    resolve: problem.findingId,
+  };
+  return (
+    <li class={`card ${tone}`}>
+      <h3>
+        {problem.title} <span class={`tag ${tone}`}>{urgency}</span>
+      </h3>
+      <p class="facts">
+        {accountId && accountId !== scope.account && <a href={homeOf(accountId)}>{accountId}</a>}
+        {amount !== null && currency && <span>{formatMoney(amount, currency)}</span>}
+        <span>
+          Since <Time at={problem.since} />
+        </span>
+      </p>
+      <p class="muted">{problem.detail}</p>
+      <p>{problem.remedy}</p>
+      <p class="actions">
+        {problem.actions.map((name) => (
+          <ActionLink key={name} scope={{ ...scope, account: accountId }} name={name} id={ids[name]} />
+        ))}
+        <OutsideLinks {...problem} />
+      </p>
+    </li>
+  );
+}
+
+export function Entries({ entries, scope }: { entries: TimelineEntry[]; scope: Scope }): VNode {
+  return (
+    <ol class="timeline card">
+      {entries.map((entry) => (
+        <li key={entry.id} class={`${entry.kind} ${entry.tone}`}>
+          <Time at={entry.at} />
+          <div>
+            <p class="title">{entry.title}</p>
+            {entry.note && <p class="muted">{entry.note}</p>}
+            {entry.id && <code>{entry.id}</code>}
+            <p class="actions">
+              {entry.actions.map((name) => (
+                <ActionLink key={name} scope={scope} name={name} id={entry.id} />
+              ))}
+            </p>
+          </div>
+          <p class="actions">
+            <OutsideLinks {...entry} />
+          </p>
+        </li>
+      ))}
+    </ol>
+  );
+}
+
+export function Pager({ newer, older }: Record<'newer' | 'older', [label: string, url: string] | false>): VNode {
+  const link = (target: [string, string] | false): ComponentChildren =>
+    target && (
+      <a class="button" href={target[1]}>
+        {target[0]}
+      </a>
+    );
+  return (
+    <nav class="actions pager" aria-label="Pages">
+      {link(newer)}
+      {link(older)}
+    </nav>
+  );
+}
