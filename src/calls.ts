@@ -1,3 +1,4 @@
+import { createConsole, type SupportConsole } from './api/console/support-console.js';
 import { entitlementOf, entitlementsOf } from './billing/access/grant-table.js';
 import type { Selling } from './billing/checkout/selling.js';
 import type { Credits } from './billing/credits/credits.js';
@@ -5,6 +6,8 @@ import type { Orders } from './billing/orders/orders.js';
 import type { Subscriptions } from './billing/plans/subscriptions.js';
 import type { Engine } from './engine.js';
 import { accountIdOf, guestAccount } from './ledger/owners.js';
+import { createSupport, type Support } from './ops/support/support.js';
+import type { ConsoleOptions } from './platform/config/console-options.js';
 import { migrate } from './platform/database/migrations.js';
 import { lazyCalls } from './platform/lazy.js';
 import type { CheckoutOutcome, CheckoutState, Entitlement } from './platform/public-types.js';
@@ -16,6 +19,10 @@ export interface Calls extends Selling {
   readonly handler: (request: Request) => Promise<Response>;
   /** The success page, for the same servers. Serve it for GET at the path in your `success_url`. */
   readonly successPage: (request: Request) => Promise<Response>;
+  /** What the operators' commands and the console do. It checks no rights. */
+  readonly support: Support;
+  /** The support console, as a `Request` handler with an Express `router`. */
+  console(options: ConsoleOptions): SupportConsole;
   /** Registers orders, and takes their money. */
   readonly orders: Orders;
   /** Previews and changes plans, cancels and resumes. */
@@ -68,6 +75,8 @@ export function createCalls(engine: () => Engine): Calls {
       ['balance', 'statement', 'spend', 'hold', 'settle', 'grant', 'history', 'setAutoTopUp'],
       async () => (await import('./billing/credits/credits.js')).createCredits(engine()),
     ),
+    support: createSupport(engine),
+    console: (options) => createConsole(engine, options),
     checkoutOutcome,
     checkoutState: async (sessionId) => (await checkoutOutcome(sessionId)).state,
     migrate: async () => {

@@ -1,5 +1,6 @@
 import './platform/node-version.js';
 
+export type { SupportConsole } from './api/console/support-console.js';
 export type { BilledOrder, BilledSubscription, Billing, PlanChange } from './billing/checkout/billing.js';
 export type { Checkout } from './billing/checkout/checkout.js';
 export type { CheckoutInput, LinesInput } from './billing/checkout/input.js';
@@ -26,6 +27,15 @@ export type { CancelInput, ChangeInput } from './billing/plans/input.js';
 export type { PlanOutcome } from './billing/plans/steps.js';
 export type { Subscriptions } from './billing/plans/subscriptions.js';
 export type { Options } from './engine.js';
+export type { Overview } from './ops/report/overview.js';
+export type { AccountView } from './ops/support/account-view.js';
+export type { ManualAction } from './ops/support/manual-actions.js';
+export type { Inbox, InboxItem } from './ops/support/problems.js';
+export type { MonthlyReport } from './ops/support/report-calls.js';
+export type { Acted, By } from './ops/support/requests.js';
+export type { SearchResult } from './ops/support/search.js';
+export type { Support } from './ops/support/support.js';
+export type { TimelineEntry } from './ops/support/timeline-entries.js';
 export { createPaidonce, type Paidonce } from './paidonce.js';
 export {
   type Allowance,
@@ -37,6 +47,7 @@ export {
   type MaybePromise,
   type Sale,
 } from './platform/config/config.js';
+export type { ConsoleOptions, Operator, Right } from './platform/config/console-options.js';
 export type { Hook, HookContext, HookFacts, Hooks, HookTransaction } from './platform/config/hooks.js';
 export type {
   Addressee,
@@ -50,6 +61,7 @@ export type {
   MailTemplate,
   PlanTerms,
   SendMail,
+  SoldCredits,
 } from './platform/config/mail-options.js';
 export type { Environment } from './platform/config/settings.js';
 export type { Timing } from './platform/config/timing.js';

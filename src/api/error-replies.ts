@@ -5,7 +5,7 @@ import type { Reporting } from '../platform/telemetry/error-reports.js';
 /** A hundred items with the longest descriptions fit. */
 export const MAX_BODY = '256kb';
 
-const STATUSES: Record<ErrorCode, number> = {
+export const STATUSES: Record<ErrorCode, number> = {
   invalid_input: 400,
   not_found: 404,
   conflict: 409,

@@ -26,12 +26,12 @@ function webRequestOf(original: ExpressRequest, signal: AbortSignal): Request {
   }
   const url = URL.parse(`${protocol}://${original.get('host')}${originalUrl}`) ?? `http://localhost${originalUrl}`;
   const body = method === 'GET' || method === 'HEAD' ? null : bodyOf(original);
-  return new Request(url, { method, headers, body, signal, duplex: 'half' });
+  return new Request(url, { method, headers, body, signal, duplex: 'half' } as RequestInit);
 }
 
 // The app's own body parser may have run first, and then only its result is left.
 function bodyOf(original: ExpressRequest): RequestInit['body'] {
   const { body, readableEnded } = original;
-  if (!readableEnded) return Readable.toWeb(original) as ReadableStream;
-  return typeof body === 'string' || Buffer.isBuffer(body) ? body : new URLSearchParams(body).toString();
+  if (!readableEnded) return Readable.toWeb(original) as unknown as ReadableStream;
+  return typeof body === 'string' || Buffer.isBuffer(body) ? body.toString() : new URLSearchParams(body).toString();
 }

@@ -1,4 +1,5 @@
 import type { Engine } from '../engine.js';
+import { readUpTo } from './request-body.js';
 import { errorReply, MAX_EVENT_BYTES, type Reply, TOO_LARGE, Webhook } from './webhook.js';
 
 /** The endpoint for servers that speak the web's `Request` and `Response`. A path that ends `/webhook/<name>` is named. */
@@ -18,15 +19,4 @@ export function webHandler(engine: Engine): (request: Request) => Promise<Respon
     const { status, body } = await replyTo(request);
     return body ? Response.json(body, { status }) : new Response(null, { status });
   };
-}
-
-async function readUpTo(maxBytes: number, request: Request): Promise<Buffer | null> {
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of request.body ?? []) {
-    bytes += chunk.length;
-    if (bytes > maxBytes) return null;
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
 }

@@ -45,7 +45,7 @@ export function ungrantCommand(id: string, options: AccessOptions): Promise<void
   );
 }
 
-function termsOf({ expires, reason }: AccessOptions): EndOptions {
+export function termsOf({ expires, reason }: AccessOptions): EndOptions {
   const expiresAt = futureTime(timeOption('--expires', expires, 'ahead'), '--expires');
   return { reason, actor: actor(), ...(expiresAt && { expiresAt }) };
 }

@@ -69,7 +69,7 @@ function entitlementText({ feature, quantity, expiresAt }: Entitlement): string 
 }
 
 function accountLines(
-  { accountId, searchAs, entitlements }: History['accounts'][number],
+  { accountId, searchAs, entitlements, credits }: History['accounts'][number],
   grants: FoundGrant[],
 ): string[] {
   const own = grants.filter((grant) => grant.accountId === accountId);
@@ -77,6 +77,7 @@ function accountLines(
     `Account ${accountId}`,
     table([
       ['Access now', accessText(entitlements)],
+      ...credits.map(({ credit, balance }) => ['Credits', `${balance} ${credit}`]),
       ...own.map((grant) => [
         'Grant',
         joined([

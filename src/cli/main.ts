@@ -4,6 +4,7 @@ import { Command, Option } from 'commander';
 import { PaidonceError } from '../platform/errors.js';
 import { errorDescriber } from '../platform/telemetry/log.js';
 import { addOperatorCommands } from './operator-commands.js';
+import { printable } from './print.js';
 
 const { version } = require('../../package.json') as { version: string };
 
@@ -11,6 +12,7 @@ const { version } = require('../../package.json') as { version: string };
 const program = new Command('paidonce')
   .description("Turns Stripe's webhooks into one charge, one grant of access and one receipt.")
   .version(version)
+  .configureOutput({ outputError: (message, write) => write(printable(message)) })
   .showHelpAfterError('Add --help to see the usage.');
 
 program
@@ -72,6 +74,8 @@ program
 addOperatorCommands(program);
 
 program.parseAsync().catch((error: unknown) => {
-  console.error(error instanceof PaidonceError ? error.message : `paidonce failed: ${errorDescriber([])(error)}`);
+  console.error(
+    printable(error instanceof PaidonceError ? error.message : `paidonce failed: ${errorDescriber([])(error)}`),
+  );
   process.exit(1);
 });

@@ -6,6 +6,7 @@ import type { Need } from '../platform/config/settings.js';
 import { PaidonceError } from '../platform/errors.js';
 import { jsonLogger } from '../platform/telemetry/log.js';
 import { loadEnvironment } from './environment.js';
+import { configBesideDev, joinDevUnlessSetUp } from './join-dev.js';
 import { checkDatabase } from './open-ledger.js';
 
 /** Time for a command to end by itself, before it is ended. */
@@ -23,7 +24,8 @@ export async function openEngine(needs: Need[], options: Options = {}): Promise<
 
 async function loadConfig(): Promise<Config> {
   const file = findConfigFile(process.cwd());
-  if (file) return loadConfigFile(file);
+  const config = await configBesideDev(file ? await loadConfigFile(file) : undefined);
+  if (config) return config;
   throw new PaidonceError(
     'invalid_config',
     'There is no paidonce.config.ts in this folder. `paidonce init` writes one.',
@@ -43,6 +45,7 @@ async function refuseWithEnvironment(fault: string, needs: Need[], options: Opti
 
 /** Runs a command that ends by itself. Its log goes to standard error, which leaves standard output to its result. */
 export async function withEngine<Result>(needs: Need[], use: (engine: Engine) => Promise<Result>): Promise<Result> {
+  await joinDevUnlessSetUp();
   const engine = await openEngine(needs, { logger: jsonLogger('warn', 'stderr') });
   try {
     await checkDatabase(engine.describe, () => engine.deployment.read());

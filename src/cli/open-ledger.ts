@@ -4,14 +4,14 @@ import { Database, openPool } from '../platform/database/database.js';
 import { readDeployment } from '../platform/database/migrations.js';
 import { PaidonceError } from '../platform/errors.js';
 import { type Describe, errorDescriber } from '../platform/telemetry/log.js';
-import { loadEnvironment } from './environment.js';
+import { joinDevUnlessSetUp } from './join-dev.js';
 
 /**
  * Runs a command that needs only the database. It loads neither the config nor any SDK, so it starts quickly, and it
  * works while another variable is wrong, which is when it is needed most.
  */
 export async function withLedger(use: (support: LedgerCalls) => Promise<void>): Promise<void> {
-  loadEnvironment();
+  await joinDevUnlessSetUp();
   const { settings, faults } = readSettings(process.env);
   if (!settings.databaseUrl) {
     throw new PaidonceError('invalid_config', [...missingVariables(process.env, ['database']), ...faults].join('\n'));

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { EVENT_STATUSES } from '../ops/support/event-list.js';
+import { MAX_CREDITS } from '../platform/config/config.js';
 import { MAX_AMOUNT } from '../platform/stripe/limits.js';
 import { oneLine } from '../platform/values/text.js';
 
@@ -13,11 +14,15 @@ const DEFAULT_WAIT_SECONDS = 15;
 /** Stripe's longest value, in metadata, has 500 characters. */
 const MAX_TEXT_LENGTH = 1_000;
 
+const ACCOUNT = 'an account id, or the email address of its purchases';
+const EXPIRES = 'when this ends: a date, a date and time, or a span such as 30d';
+
 /** The commands of whoever is on call. */
 export function addOperatorCommands(program: Command): void {
   addEvents(program.command('events').description('find, understand and retry events'));
   addFindings(program.command('findings').description('list and resolve what needs a person'));
   addAccess(program);
+  addCredits(program.command('credits').description("show and change an account's credits"));
 
   command(program, 'resend-receipt', "send an order's receipt again")
     .argument('<order>', 'an order id, or a Stripe id, account or email address that has one paid order', text)
@@ -86,10 +91,10 @@ function addFindings(findings: Command): void {
 function addAccess(program: Command): void {
   const access = (name: string, description: string): Command =>
     command(program, name, description)
-      .argument('<account>', 'an account id, or the email address of its purchases', text)
+      .argument('<account>', ACCOUNT, text)
       .argument('<feature>', 'its name in the catalog', text)
       .requiredOption('--reason <text>', 'why, for the record (required)', text)
-      .option('--expires <time>', 'when this ends: a date, a date and time, or a span such as 30d');
+      .option('--expires <time>', EXPIRES);
 
   access('grant', 'give an account a feature by hand')
     .option('--quantity <number>', 'how much of it', wholeNumber(1), 1)
@@ -105,6 +110,26 @@ function addAccess(program: Command): void {
     .action(async (account, feature, options) =>
       (await import('./access.js')).revokeCommand(account, feature, options),
     );
+}
+
+function addCredits(credits: Command): void {
+  const ofAccount = (name: string, description: string): Command =>
+    command(credits, name, description).argument('<account>', ACCOUNT, text);
+  const change = (name: string, description: string, call: 'giveCredits' | 'takeCredits'): Command =>
+    ofAccount(name, description)
+      .argument('<name>', 'the credit, such as tokens', text)
+      .argument('<amount>', 'how many', wholeNumber(1, MAX_CREDITS))
+      .requiredOption('--reason <text>', 'why, for the record (required)', text)
+      .option('--key <text>', 'names this change, so that running it again changes no more', text)
+      .action(async (account, credit, amount, options) =>
+        (await import('./credits.js')).creditsChangeCommand(call, [account, credit, amount], options),
+      );
+
+  ofAccount('show', 'show each balance, with its lots and history').action(async (account, options) =>
+    (await import('./credits.js')).creditsShowCommand(account, options),
+  );
+  change('grant', 'give credits by hand', 'giveCredits').option('--expires <time>', EXPIRES);
+  change('take', 'take credits away', 'takeCredits');
 }
 
 function command(parent: Command, name: string, description: string): Command {

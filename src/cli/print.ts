@@ -44,3 +44,11 @@ export function table(rows: Cell[][]): string[] {
 export function shortTime(time: IsoTime): string {
   return `${time.slice(0, 'YYYY-MM-DDTHH:MM:SS'.length)}Z`;
 }
+
+/** An error may quote an argument. Its own line breaks stay. */
+export function printable(message: string): string {
+  return message
+    .split('\n')
+    .map((line) => line.replace(CONTROLS, ' '))
+    .join('\n');
+}

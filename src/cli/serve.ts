@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
-import { listen } from '../api/server.js';
+import { listen, withConsole } from '../api/server.js';
 import { metricsRoute } from '../api/token-routes.js';
 import type { Engine } from '../engine.js';
 import { surviveHookLeaks } from '../ledger/effects/hook-leaks.js';
@@ -32,7 +32,7 @@ export async function serveCommand({ only }: { only?: 'api' | 'worker' }): Promi
   surviveHookLeaks(engine);
   const paidonce = paidonceOn(engine);
   const port = only === 'worker' ? settings.workerPort : settings.port;
-  const routes = only === 'worker' ? metricsRoute(engine) : paidonce.router;
+  const routes = only === 'worker' ? metricsRoute(engine) : withConsole(paidonce, engine.config.console);
   const server = port === undefined ? undefined : await listen(engine, routes, port);
   if (server) log.info({ port: server.port }, 'listening');
   if (only !== 'api') await paidonce.startWorker();

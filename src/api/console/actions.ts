@@ -1,3 +1,5 @@
+import type { CreditAccount } from '../../billing/credits/credit-table.js';
+import { namedCredits } from '../../billing/credits/credit-terms.js';
 import { paidOrder } from '../../billing/orders/refund.js';
 import { amountToRefund } from '../../billing/orders/refund-rules.js';
 import { featureAmounts } from '../../billing/sales/catalog.js';
@@ -8,7 +10,7 @@ import * as previews from '../../ops/support/previews.js';
 import type { ByWithReason } from '../../ops/support/requests.js';
 import { mayMoveMoney, planRetryOfIds } from '../../ops/support/retry.js';
 import type { Support } from '../../ops/support/support.js';
-import type { Catalog } from '../../platform/config/config.js';
+import type { Catalog, Config } from '../../platform/config/config.js';
 import type { Right } from '../../platform/config/console-options.js';
 import { distinct } from '../../platform/values/lists.js';
 import { toMajorUnits } from '../../platform/values/money.js';
@@ -121,6 +123,29 @@ const DEFINED = {
     preview: (_engine, input) => previews.previewRestore(input.text('account'), input.text('id')),
     run: (support, input, by) => support.restore(exactAccount(input), input.text('id'), by),
   },
+  giveCredits: {
+    label: 'Give credits',
+    right: 'money',
+    fields: ({ config }, input) => [
+      ...creditFields(config, input),
+      lastDay('Leave it empty for credits that never expire.'),
+    ],
+    preview: (engine, input) => previews.previewCredits(engine, creditOf(input), input.number('amount'), input.end()),
+    run: (support, input, by) =>
+      support.giveCredits(exactAccount(input), input.text('credit'), input.number('amount'), {
+        ...by,
+        expiresAt: input.end(),
+      }),
+  },
+  takeCredits: {
+    label: 'Take credits',
+    right: 'money',
+    isGrave: true,
+    fields: ({ config }, input) => creditFields(config, input),
+    preview: (engine, input) => previews.previewCredits(engine, creditOf(input), -input.number('amount')),
+    run: (support, input, by) =>
+      support.takeCredits(exactAccount(input), input.text('credit'), input.number('amount'), by),
+  },
   moveAccount: {
     label: 'Move to another account',
     right: 'support',
@@ -184,6 +209,18 @@ export function isActionName(name: string): name is ActionName {
 /** The account whose page the operator came from, even where its id is an address that has bought for another. */
 function exactAccount(input: FormInput): string {
   return `account:${input.text('account')}`;
+}
+
+function creditFields(config: Config, input: FormInput): Field[] {
+  const suggestions = namedCredits(config);
+  return [
+    { name: 'amount', label: 'How many', inputMode: 'numeric' },
+    { name: 'credit', label: 'Of what', suggestions, value: input.optional('id') ?? suggestions[0] },
+  ];
+}
+
+function creditOf(input: FormInput): CreditAccount {
+  return { accountId: input.text('account'), credit: input.text('credit') };
 }
 
 async function amountOf({ db }: Engine, input: FormInput): Promise<number> {

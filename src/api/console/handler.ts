@@ -3,9 +3,12 @@ import type { Engine } from '../../engine.js';
 import { createSupport } from '../../ops/support/support.js';
 import type { ConsoleOptions } from '../../platform/config/console-options.js';
 import { PaidonceError } from '../../platform/errors.js';
+import { STATUSES } from '../error-replies.js';
+import { readUpTo } from '../request-body.js';
 import { carryOut, showAction } from './action-routes.js';
 import { FormInput } from './form-input.js';
 import { showPage } from './page-routes.js';
+import { messagePage } from './pages/message.js';
 import { Forbidden, requireOwnForm, type Viewer, viewerOf } from './protection.js';
 import { reply, type Visit } from './visit.js';
 

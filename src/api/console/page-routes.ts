@@ -1,6 +1,10 @@
 import { actionsWithIds } from '../../ops/support/manual-actions.js';
 import { actionText } from '../../ops/support/phrases.js';
 import type { FormInput } from './form-input.js';
+import { accountPage } from './pages/account.js';
+import { inboxPage } from './pages/inbox.js';
+import { overviewPage } from './pages/overview.js';
+import { searchPage } from './pages/search.js';
 import { homeOf } from './urls.js';
 import { redirect, reply, type Visit } from './visit.js';
 

@@ -99,7 +99,9 @@ export async function refreshAccount(
   sql: Transaction,
   accountId: string,
   named: string[],
-): Promise<void> {
+): Promise<Refreshed[]> {
+  const refreshed: Refreshed[] = [];
   for (const credit of distinct([...named, ...(await creditsOfAccount(sql, accountId))]).sort())
-    await refresh(sql, await balanceNamed(parts, { accountId, credit }));
+    refreshed.push(await refresh(sql, await balanceNamed(parts, { accountId, credit })));
+  return refreshed;
 }

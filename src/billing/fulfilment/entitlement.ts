@@ -19,7 +19,7 @@ import { replaceGrants, standingGrantsOf, type Touched } from '../access/grant-t
 import { moveEverything } from '../access/moving.js';
 import { restateBoughtTwice, sellsThingToOwn } from '../checkout/bought-twice.js';
 import { creditsIn, mayHaveCredits } from '../credits/credit-terms.js';
-import { refreshAccount } from '../credits/refresh.js';
+import { type Refreshed, refreshAccount } from '../credits/refresh.js';
 import { accountOfCustomer, learnCustomer } from '../sales/customers.js';
 import type { OrderRecord } from '../sales/order.js';
 import { changeOfOrder } from '../sales/order-effects.js';
@@ -34,7 +34,7 @@ import {
 } from '../subscriptions/subscription-table.js';
 import { type Consequences, consequencesOfOrder, consequencesOfSubscription } from './consequences.js';
 import { type EventHookParts, eventHookEffects } from './event-hooks.js';
-import { accessPhrases, type StandingGrant } from './result-words.js';
+import { accessPhrases, creditPhrases, type StandingGrant } from './result-words.js';
 import type { Charged, Entitled, Recorded } from './step-results.js';
 
 export interface EntitlementParts extends EventHookParts {
@@ -110,11 +110,12 @@ class EntitlementStep {
     }
     for (const accountId of this.movedTo) this.effects.push(...(await changesOfSales(sql, accountId, event.createdAt)));
     await chainPassesOf(sql, this.touched);
-    for (const sale of this.applied) await this.describe(sale);
 
     const announced = parts.hooks.has('accessChanged') ? await accessEffects(sql, this.touched, event.createdAt) : [];
+    const balances: Refreshed[] = [];
     for (const accountId of [...this.credited.keys()].sort())
-      await refreshAccount(parts, sql, accountId, this.credited.get(accountId) ?? []);
+      balances.push(...(await refreshAccount(parts, sql, accountId, this.credited.get(accountId) ?? [])));
+    for (const sale of this.applied) await this.describe(sale, balances);
     const effects = [...this.effects, ...eventHooks, ...announced];
     this.owed = await parts.effects.record(sql, event.eventId, effects, fulfilFrom);
     await markEntitled(sql, event.eventId, this.orderId, this.accountId);
@@ -205,13 +206,16 @@ class EntitlementStep {
     return touched;
   }
 
-  private async describe({ sourceId, words, grants, hadGrants, standsAsWritten }: Applied): Promise<void> {
+  private async describe(
+    { sourceId, words, grants, hadGrants, standsAsWritten }: Applied,
+    balances: Refreshed[],
+  ): Promise<void> {
     const stored = standsAsWritten ? null : await standingGrantsOf(this.sql, sourceId);
     // Under a test clock, events are dated by that.
     const now = later(this.event.createdAt, stored?.[0]?.now ?? this.event.createdAt);
     const standing: StandingGrant[] = stored ?? grants;
     const access = grants.length > 0 ? accessPhrases(standing, now) : [hadGrants ? 'access ended' : words.ifNothing];
     this.granted ||= standing.some(({ revoked, expiresAt }) => !revoked && (!expiresAt || expiresAt > now));
-    this.phrases.push(words.state, ...access, words.shortfall);
+    this.phrases.push(words.state, ...access, ...creditPhrases(sourceId, words.credits, balances), words.shortfall);
   }
 }

@@ -1,7 +1,12 @@
 import type { IsoTime } from '../../platform/public-types.js';
 import { distinct } from '../../platform/values/lists.js';
 import { formatMoney } from '../../platform/values/money.js';
+import { timeOrNull } from '../../platform/values/time.js';
 import type { Grant } from '../access/grants.js';
+import { creditsIn } from '../credits/credit-terms.js';
+import { amountAfterCuts, sumOf } from '../credits/lot.js';
+import type { Refreshed } from '../credits/refresh.js';
+import { sourceOfLot } from '../credits/statement.js';
 import { type Match, unknownLines, whyUnmatched } from '../sales/catalog.js';
 import { isFullyRefunded, type OrderRecord } from '../sales/order.js';
 import { holdsMoneyBack, type PaymentState } from '../sales/purchase.js';
@@ -31,21 +36,28 @@ export interface SaleWords {
   ifNothing: string | null;
   /** What it lacks, though it gives the rest. */
   shortfall: string | null;
+  /** The credits that a paid order names. */
+  credits: string[];
 }
 
 export function wordsOfOrder(order: OrderRecord): SaleWords {
   const state = moneyPhrase(order);
+  const credits = order.paidAt && order.accountId && !order.unmatched ? creditsIn(order.lines) : [];
   // The subscription's own words tell of the plan.
-  if (order.subscriptionId) return { state: `invoice ${state}`, ifNothing: null, shortfall: null };
+  if (order.subscriptionId) return { state: `invoice ${state}`, credits, ifNothing: null, shortfall: null };
   const unowned = order.status === 'paid' && !order.accountId ? 'it names no account, customer or address' : null;
-  return { state, ...whatIsLacking(order, unowned) };
+  return { state, credits, ...whatIsLacking(order, unowned, credits) };
 }
 
 export function wordsOfSubscription(subscription: SubscriptionRecord): SaleWords {
   const { status, accountId, accessUntil } = subscription;
   const isUnpaid = status === 'incomplete' || (isRunning(status) && !accessUntil);
   const why = isUnpaid ? 'no payment covers the present period' : accountId ? null : 'it names no account';
-  return { state: `subscription ${status}`, ...whatIsLacking(subscription, why) };
+  return {
+    state: `subscription ${status}`,
+    credits: [],
+    ...whatIsLacking(subscription, why, creditsIn(subscription.lines)),
+  };
 }
 
 function moneyPhrase(order: OrderRecord): string {
@@ -63,11 +75,15 @@ function moneyPhrase(order: OrderRecord): string {
   return [`paid ${money(collected)}`, refunded, chargedBack].filter(Boolean).join(', ');
 }
 
-function whatIsLacking({ unmatched, lines }: Match, otherCause: string | null): Omit<SaleWords, 'state'> {
+function whatIsLacking(
+  { unmatched, lines }: Match,
+  otherCause: string | null,
+  credits: string[],
+): Pick<SaleWords, 'ifNothing' | 'shortfall'> {
   const unknown = !unmatched && unknownLines(lines);
   const why = unmatched ? whyUnmatched(unmatched, lines) : otherCause;
   return {
-    ifNothing: why ? `nothing granted: ${why}` : 'nothing granted',
+    ifNothing: why ? `nothing granted: ${why}` : credits.length > 0 ? null : 'nothing granted',
     shortfall: unknown ? `nothing for ${unknown}: the catalog lacks it` : null,
   };
 }
@@ -79,8 +95,7 @@ export function accessPhrases(grants: StandingGrant[], now: IsoTime): string[] {
   const frameOf = ({ revoked, expiresAt }: StandingGrant): string => {
     if (revoked) return '% stays revoked by hand';
     if (!expiresAt) return 'granted %';
-    const time = `${expiresAt.slice(0, 'YYYY-MM-DDTHH:MM'.length)}Z`;
-    return expiresAt > now ? `granted % until ${time}` : `access to % ended ${time}`;
+    return `${expiresAt > now ? 'granted % until' : 'access to % ended'} ${minuteOf(expiresAt)}`;
   };
   return distinct(grants.map(frameOf)).map((frame) =>
     frame.replace('%', () => featureList(grants.filter((grant) => frameOf(grant) === frame))),
@@ -92,4 +107,28 @@ function featureList(grants: StandingGrant[]): string {
   for (const { feature, quantity } of grants) totals.set(feature, (totals.get(feature) ?? 0) + quantity);
   const names = [...totals].map(([feature, quantity]) => (quantity === 1 ? feature : `${feature} × ${quantity}`));
   return names.slice(0, MAX_FEATURES_NAMED).join(' + ') + (names.length > MAX_FEATURES_NAMED ? ' and more' : '');
+}
+
+/** What an order's lots now give, what was taken back, and the balance that the account is left with. */
+export function creditPhrases(orderId: string, credits: string[], balances: Refreshed[]): string[] {
+  return balances
+    .filter(({ facts }) => credits.includes(facts.credit))
+    .flatMap(({ facts: { credit, now }, standing }) => {
+      const own = standing.lots.filter((lot) => sourceOfLot(lot).orderId === orderId && lot.startsAt <= now);
+      const running = own.filter((lot) => (lot.endsAt ?? Number.POSITIVE_INFINITY) > now);
+      const given = sumOf(running.map((lot) => ({ amount: amountAfterCuts(lot) })));
+      const end = timeOrNull(running[0]?.endsAt);
+      const taken = -sumOf(
+        standing.changes.filter(({ kind, lot }) => own.includes(lot) && (kind === 'refund' || kind === 'chargeback')),
+      );
+      return [
+        ...(given > 0 ? [`granted ${given} ${credit}${end ? ` until ${minuteOf(end)}` : ''}`] : []),
+        ...(taken > 0 ? [`${taken} ${credit} taken back`] : []),
+        `balance ${standing.balance} ${credit}`,
+      ];
+    });
+}
+
+function minuteOf(time: IsoTime): string {
+  return `${time.slice(0, 'YYYY-MM-DDTHH:MM'.length)}Z`;
 }

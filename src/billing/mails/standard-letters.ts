@@ -1,5 +1,5 @@
 import type { BrandLook } from '../../platform/config/brand.js';
-import type { MailFacts, MailKind, MailOptions, PlanTerms } from '../../platform/config/mail-options.js';
+import type { MailFacts, MailKind, MailOptions, PlanTerms, SoldCredits } from '../../platform/config/mail-options.js';
 import type { MessageKey } from '../../platform/language/messages.js';
 import type { Words } from '../../platform/language/words.js';
 import { MailError } from '../../platform/mail/errors.js';
@@ -25,7 +25,10 @@ export const standardLetters: { [K in MailKind]: (facts: MailFacts[K], settings:
   'invoice-failed': invoiceFailed,
 };
 
-function receipt({ order, paid = order.amount, plan }: MailFacts['receipt'], settings: LetterSettings): Letter {
+function receipt(
+  { order, paid = order.amount, plan, credits = [] }: MailFacts['receipt'],
+  settings: LetterSettings,
+): Letter {
   const { words } = settings;
   const amount = asSeen(order, paid, words);
   return {
@@ -40,12 +43,17 @@ function receipt({ order, paid = order.amount, plan }: MailFacts['receipt'], set
     details: details(words, {
       'label.convertedFrom': order.presentment && words.money(paid, order.currency),
       'label.taxIncluded': order.taxIncluded > 0 && words.money(order.taxIncluded, order.currency),
+      'label.credits': credits.map((sold) => creditsText(sold, words)).join(', '),
       ...(plan && planDetails(plan, words)),
       'label.date': order.paidAt && words.time(order.paidAt),
       'label.order': oneLine(order.id),
     }),
     closing: plan && !plan.endsAt ? wayToCancel(order, settings) : undefined,
   };
+}
+
+function creditsText({ credit, amount, every }: SoldCredits, words: Words): string {
+  return words.say(every ? 'credits.monthly' : 'credits.once', { credit, amount: amount.toLocaleString(words.locale) });
 }
 
 function planDetails({ period, renewsAt, endsAt }: PlanTerms, words: Words): Details {

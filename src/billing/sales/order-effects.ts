@@ -4,6 +4,7 @@ import type { MailFacts, PlanTerms } from '../../platform/config/mail-options.js
 import { effectKey } from '../../platform/keys.js';
 import type { IsoTime, Order } from '../../platform/public-types.js';
 import { latest } from '../../platform/values/time.js';
+import { creditsSold } from '../credits/credit-terms.js';
 import type { SubscriptionRecord } from '../subscriptions/subscription.js';
 import { type OrderRecord, publicOrder } from './order.js';
 import { isChargeback, refundCounts } from './purchase.js';
@@ -42,9 +43,11 @@ function effectsOfPayment(record: OrderRecord, paidAt: IsoTime, subscription?: R
 
 export function receiptFacts(record: OrderRecord, subscription?: Renewing): MailFacts['receipt'] {
   const { amount, collected } = record;
+  const credits = creditsSold(record);
   return {
     order: publicOrder(record),
     ...(collected !== amount && { paid: collected }),
+    ...(credits.length > 0 && { credits }),
     ...(subscription && { plan: planTerms(record, subscription) }),
   };
 }

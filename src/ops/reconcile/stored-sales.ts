@@ -119,7 +119,7 @@ export function unlistedSubscriptions(
 }
 
 /** `underCustomer` are the sales that name no account, and are held under their Stripe customer's id. */
-type SaleCounts = Record<'orders' | 'unmatched' | 'subscriptions' | 'underCustomer', number>;
+export type SaleCounts = Record<'orders' | 'unmatched' | 'subscriptions' | 'underCustomer', number>;
 
 export async function countSales(sql: Sql): Promise<SaleCounts> {
   const [counts] = await sql.query<SaleCounts>(

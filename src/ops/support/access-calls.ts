@@ -43,7 +43,7 @@ export interface AccessCalls {
 
 export const MAX_QUANTITY = 1_000_000_000;
 
-const endOptions = byWithReason.extend({ expiresAt: time.optional() });
+export const endOptions = byWithReason.extend({ expiresAt: time.optional() });
 const grantOptions = endOptions.extend({ quantity: whole(MAX_QUANTITY, 'a whole number').default(1) });
 
 export function accessCalls(parts: AccessParts): AccessCalls {

@@ -1,4 +1,5 @@
 import { entitlementsOf } from '../../billing/access/grant-table.js';
+import type { CreditParts } from '../../billing/credits/refresh.js';
 import type { Settings } from '../../platform/config/settings.js';
 import type { Sql } from '../../platform/database/database.js';
 import { presentTime } from '../../platform/database/server.js';
@@ -6,6 +7,7 @@ import { accountTag } from '../../platform/keys.js';
 import type { Entitlement } from '../../platform/public-types.js';
 import { distinct } from '../../platform/values/lists.js';
 import { type AccountFacts, type Answer, answerOf, type GrantState, stateOfGrant } from './answer.js';
+import { type CreditView, creditView, standingsOf } from './credit-view.js';
 import { type FoundGrant, latestGrantsOf, searchOrders, searchSubscriptions } from './history-queries.js';
 import { Links } from './links.js';
 import { actionOfManualGrant } from './manual-access.js';
@@ -43,19 +45,24 @@ export interface AccountView extends FoundAccount {
   stripeUrl: string | null;
   problems: InboxItem[];
   access: FeatureAccess[];
+  credits: CreditView[];
   /** Those that have not ended. */
   subscriptions: { id: string; plan: string | null; text: string; stripeUrl: string | null }[];
   timeline: Timeline;
 }
 
-export async function accountView(parts: ViewParts, accountId: string, before?: string): Promise<AccountView> {
+export async function accountView(
+  parts: ViewParts & CreditParts,
+  accountId: string,
+  before?: string,
+): Promise<AccountView> {
   const links = new Links(parts.settings);
   const [facts, timeline] = await Promise.all([factsOf(parts, accountId), timelineOf(parts, accountId, before)]);
-  const { orders, subscriptions, problems, movedTo } = facts;
+  const { orders, subscriptions, problems, credits, movedTo } = facts;
   const sales = [...orders, ...subscriptions];
   const customer = sales.find((sale) => sale.customerId);
   return {
-    ...{ accountId, problems, movedTo, timeline },
+    ...{ accountId, problems, credits, movedTo, timeline },
     name: sales.find((sale) => sale.name)?.name ?? null,
     email: sales.find((sale) => sale.email)?.email ?? null,
     answer: answerOf(facts),
@@ -75,20 +82,30 @@ export async function accountView(parts: ViewParts, accountId: string, before?: 
 
 type Facts = Omit<AccountFacts, 'grants'> & { grants: (FoundGrant & { total: number })[] };
 
-async function factsOf(parts: ViewParts, accountId: string): Promise<Facts> {
+async function factsOf(parts: ViewParts & CreditParts, accountId: string): Promise<Facts> {
   const { db } = parts;
   const keys = { ids: [], accountIds: [accountId], address: null };
-  const [entitlements, grants, orders, subscriptions, { problems }, [move], now] = await Promise.all([
+  const [entitlements, grants, orders, subscriptions, { problems }, [move], standings, now] = await Promise.all([
     entitlementsOf(db, accountId),
     latestGrantsOf(db, accountId, GRANTS_PER_FEATURE),
     searchOrders(db, keys, RECENT_SALES),
     searchSubscriptions(db, keys, RECENT_SALES),
     problemsOfAccount(parts, accountId),
     actionsAbout(db, [targetOfAccount(accountId)], [], 1),
+    standingsOf(parts, accountId),
     presentTime(db),
   ]);
   const isEmpty = grants.length + orders.length + subscriptions.length === 0;
-  return { entitlements, grants, orders, subscriptions, problems, now, movedTo: (isEmpty && move?.accountId) || null };
+  return {
+    entitlements,
+    grants,
+    orders,
+    subscriptions,
+    problems,
+    now,
+    credits: standings.map(creditView),
+    movedTo: (isEmpty && move?.accountId) || null,
+  };
 }
 
 async function accessOf(sql: Sql, { grants, entitlements, now }: Facts): Promise<FeatureAccess[]> {

@@ -16,6 +16,7 @@ export async function accountMeantBy(sql: Sql, typed: string): Promise<string> {
     `select account_id from paidonce.orders where (lower(email) = lower($1) or account_id = any ($2)) and account_id is not null
      union select account_id from paidonce.subscriptions where (lower(email) = lower($1) or account_id = any ($2)) and account_id is not null
      union select account_id from paidonce.grants where account_id = any ($2)
+     union select account_id from paidonce.credit_accounts where account_id = any ($2)
      order by 1`,
     [address, accountIds],
   );
@@ -50,7 +51,7 @@ export async function accountsOfMove(
 
 /** paidonce has no list of the app's accounts, so it knows only those that have bought or been given something. */
 export async function isKnownAccount(sql: Sql, accountId: string): Promise<boolean> {
-  const tables = ['orders', 'subscriptions', 'grants', 'customers'];
+  const tables = ['orders', 'subscriptions', 'grants', 'customers', 'credit_accounts'];
   const text = tables.map((table) => `select from paidonce.${table} where account_id = $1`).join(' union all ');
   return (await sql.query(`${text} limit 1`, [accountId])).length > 0;
 }

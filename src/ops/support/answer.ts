@@ -2,8 +2,17 @@ import { isFullyRefunded } from '../../billing/sales/order.js';
 import type { Entitlement, IsoTime } from '../../platform/public-types.js';
 import { distinct } from '../../platform/values/lists.js';
 import { formatMoney } from '../../platform/values/money.js';
+import type { CreditView } from './credit-view.js';
 import type { FoundGrant, FoundOrder, FoundSubscription } from './history-queries.js';
-import { dayText, featureText, listText, purchaseText, subscriptionText, unmatchedText } from './phrases.js';
+import {
+  dayText,
+  featureText,
+  listText,
+  numberText,
+  purchaseText,
+  subscriptionText,
+  unmatchedText,
+} from './phrases.js';
 import type { InboxItem } from './problems.js';
 import { type Tone, unpaidText } from './timeline-entries.js';
 
@@ -20,6 +29,7 @@ export interface AccountFacts {
   /** The latest few, newest first. */
   orders: FoundOrder[];
   subscriptions: FoundSubscription[];
+  credits: CreditView[];
   problems: InboxItem[];
   /** The account that it was last merged into. */
   movedTo: string | null;
@@ -28,16 +38,29 @@ export interface AccountFacts {
 
 /** It leads with a payment that gave nothing. Otherwise it says what the buyer has, or why they have nothing. */
 export function answerOf(facts: AccountFacts): Answer {
-  const { entitlements, problems } = facts;
-  const has = entitlements.length > 0 ? `They have ${listText(entitlements.map(featureText))}` : null;
+  const { entitlements, credits, problems } = facts;
+  const amounts = (sign: number): string[] =>
+    credits
+      .filter(({ balance }) => Math.sign(balance) === sign)
+      .map(({ credit, balance }) => `${numberText(sign * balance)} ${credit}`);
+  const held = [...entitlements.map(featureText), ...amounts(1)];
+  const has = held.length > 0 ? `They have ${listText(held)}` : null;
   const unserved = paidForNothing(facts);
   if (unserved) return { text: has ? `${unserved} ${has} all the same.` : unserved, tone: 'bad' };
-  const { text, tone } = has ? withAccess(has, facts) : withoutAccess(facts);
+  const { text, tone } = withDebt(has ? withAccess(has, facts) : withoutAccess(facts), amounts(-1));
   const [worst] = problems.filter((problem) => problem.urgency !== 'quiet');
   if (!worst) return { text, tone };
   return {
     text: `${text} Needs attention: ${worst.title.replace(/^./, (first) => first.toLowerCase())}.`,
     tone: 'bad',
+  };
+}
+
+function withDebt(answer: Answer, owed: string[]): Answer {
+  if (owed.length === 0) return answer;
+  return {
+    text: `${answer.text} They owe ${listText(owed)}, which they had spent before the payment was taken back.`,
+    tone: 'waiting',
   };
 }
 
@@ -50,7 +73,7 @@ function paidForNothing({ orders, problems }: AccountFacts): string | null {
     : null;
 }
 
-function withAccess(has: string, { subscriptions, grants, orders, now }: AccountFacts): Answer {
+function withAccess(has: string, { subscriptions, grants, orders, credits, now }: AccountFacts): Answer {
   const running = subscriptions.find(({ endedAt }) => !endedAt);
   if (running) {
     const isOverdue = running.status === 'past_due' || running.status === 'unpaid';
@@ -59,7 +82,10 @@ function withAccess(has: string, { subscriptions, grants, orders, now }: Account
       tone: isOverdue ? 'waiting' : 'good',
     };
   }
-  const sources = grants.filter((grant) => stateOfGrant(grant, now) === 'active').map((grant) => grant.sourceId);
+  const sources = [
+    ...grants.filter((grant) => stateOfGrant(grant, now) === 'active').map((grant) => grant.sourceId),
+    ...credits.flatMap(({ lots }) => lots.map(({ orderId, key, kind }) => orderId ?? key ?? kind)),
+  ];
   const [latest] = orders;
   // The ticket is most likely about the latest order, so that is told even where it gave nothing.
   if (latest && (latest.status !== 'paid' || sources.includes(latest.id))) {
@@ -68,8 +94,18 @@ function withAccess(has: string, { subscriptions, grants, orders, now }: Account
   return { text: `${has}${sources.every((id) => id.startsWith('manual:')) ? ', granted by hand' : ''}.`, tone: 'good' };
 }
 
-function withoutAccess({ grants, orders: [order], subscriptions: [subscription], movedTo, now }: AccountFacts): Answer {
-  const none = (why: string, tone: Tone = 'plain'): Answer => ({ text: `They have no access. ${why}.`, tone });
+function withoutAccess({
+  grants,
+  credits,
+  orders: [order],
+  subscriptions: [subscription],
+  movedTo,
+  now,
+}: AccountFacts): Answer {
+  const none = (why: string, tone: Tone = 'plain'): Answer => ({
+    text: `They have no access${credits.length > 0 ? ' and no credits' : ''}. ${why}.`,
+    tone,
+  });
   const revoked = grants.filter((grant) => stateOfGrant(grant, now) === 'revoked');
   if (revoked.length > 0)
     return none(`An operator revoked ${listText(distinct(revoked.map((grant) => grant.feature)))}`);

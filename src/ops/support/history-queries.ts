@@ -141,6 +141,17 @@ export function latestGrantsOf(
   );
 }
 
+/** As last worked out, which is at most a minute ago and needs no config. */
+export function balancesOfAccounts(
+  sql: Sql,
+  accountIds: string[],
+): Promise<{ accountId: string; credit: string; balance: number }[]> {
+  return sql.query(
+    'select account_id, credit, balance from paidonce.credit_balances where account_id = any ($1) order by credit',
+    [accountIds],
+  );
+}
+
 export interface FoundEffect {
   key: string;
   kind: string;

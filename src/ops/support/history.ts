@@ -6,6 +6,7 @@ import { distinct } from '../../platform/values/lists.js';
 import { type ListedEvent, searchEvents, stuckEventsMentioning } from './event-list.js';
 import { findingsAbout, type ListedFinding } from './findings.js';
 import {
+  balancesOfAccounts,
   effectsOf,
   type FoundEffect,
   type FoundGrant,
@@ -29,7 +30,12 @@ export interface Purchases {
 
 export interface History extends Purchases {
   /** `searchAs` is the account's `AccountId` in the Temporal UI. */
-  accounts: { accountId: string; searchAs: string; entitlements: Entitlement[] }[];
+  accounts: {
+    accountId: string;
+    searchAs: string;
+    entitlements: Entitlement[];
+    credits: { credit: string; balance: number }[];
+  }[];
   grants: FoundGrant[];
   /** Mails, hooks and cancellations. */
   effects: FoundEffect[];
@@ -91,10 +97,18 @@ export async function findHistory(sql: Sql, typed: string, limit: number): Promi
   const grants = await grantsOfAccounts(sql, accountIds, maxRows);
   const findings = await findingsAbout(sql, ids, accountIds, maxRows);
   const actions = (await actionsAbout(sql, ids, accountIds, maxRows)).reverse();
-  if ([sales, events, grants, findings, actions].every((rows) => rows.length === 0)) return null;
+  const credits = await balancesOfAccounts(sql, accountIds);
+  if ([sales, events, grants, credits, findings, actions].every((rows) => rows.length === 0)) return null;
   const accounts: History['accounts'] = [];
-  for (const accountId of distinct([...owners, ...grants.map((grant) => grant.accountId)])) {
-    accounts.push({ accountId, searchAs: accountTag(accountId), entitlements: await entitlementsOf(sql, accountId) });
+  for (const accountId of distinct([...owners, ...[...grants, ...credits].map((each) => each.accountId)])) {
+    accounts.push({
+      accountId,
+      searchAs: accountTag(accountId),
+      entitlements: await entitlementsOf(sql, accountId),
+      credits: credits
+        .filter((each) => each.accountId === accountId)
+        .map(({ credit, balance }) => ({ credit, balance })),
+    });
   }
   return { ...purchases, accounts, grants, effects: await effectsOf(sql, saleIds, eventIds), findings, actions };
 }

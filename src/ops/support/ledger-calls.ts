@@ -1,18 +1,15 @@
 import { z } from 'zod';
-import { accountIdOf } from '../../ledger/owners.js';
+import type { Settings } from '../../platform/config/settings.js';
 import type { Database } from '../../platform/database/database.js';
 import type { IsoTime } from '../../platform/public-types.js';
-import { checkInput, checkText, plainText, whole } from '../../platform/values/input.js';
-import { type AccountView, accountView, type ViewParts } from './account-view.js';
+import { checkInput, plainText, whole } from '../../platform/values/input.js';
 import { withAccount } from './accounts.js';
 import { eraseBuyer, findBuyer, reachOfErasure } from './erase.js';
 import { EVENT_STATUSES, type EventFilter, type ListedEvent, listEvents } from './event-list.js';
 import { findingsWithIds, type ListedFinding, listFindings, resolveFindings } from './findings.js';
 import { findHistory } from './history.js';
 import { type LinkedHistory, withLinks } from './history-view.js';
-import { type Inbox, inbox } from './problems.js';
 import { type Acted, actOnce, type By, type ByWithReason, by, byWithReason, checkOptions, time } from './requests.js';
-import { type SearchResult, search } from './search.js';
 
 /** Which events are meant. `account` is an id, or an address that has bought for just one. */
 export interface EventQuery extends Omit<EventFilter, 'since' | 'until'> {
@@ -28,12 +25,6 @@ export type Erasure = ReturnType<typeof reachOfErasure> & {
 
 /** What needs only the database, and so works while the config or another service does not. */
 export interface LedgerCalls {
-  /** The accounts and loose ends that an address, account id or any Stripe id leads to, and addresses much like it. */
-  search(text: string): Promise<SearchResult>;
-  /** Where an account stands and why, in support's words. `before` is a timeline's `older`. */
-  account(accountId: string, options?: { before?: string }): Promise<AccountView>;
-  /** Open findings and stuck events, the most urgent first, each with its remedy. */
-  inbox(options?: { page?: number }): Promise<Inbox>;
   /** Every row about an event, Stripe object, order, account or address, with up to `limit` orders. Null for none. */
   history(term: string, options?: { limit?: number }): Promise<LinkedHistory | null>;
   /** Newest first. */
@@ -47,7 +38,6 @@ export interface LedgerCalls {
 }
 
 const MAX_TERM_LENGTH = 1_000;
-const MAX_PAGE = 1_000_000;
 
 const limit = (usual: number): z.ZodDefault<z.ZodInt> => whole(1_000_000, 'a whole number').default(usual);
 const term = (text: string): string => checkInput(plainText(MAX_TERM_LENGTH), text, 'The search');
@@ -61,8 +51,6 @@ export const eventQuery = z.strictObject({
 });
 const eventsOptions = eventQuery.extend({ limit: limit(50) });
 const historyOptions = z.strictObject({ limit: limit(10) });
-const accountOptions = z.strictObject({ before: plainText(MAX_TERM_LENGTH).optional() });
-const inboxOptions = z.strictObject({ page: whole(MAX_PAGE, 'a whole number').default(1) });
 const findingsOptions = z.strictObject({
   all: z.boolean().optional(),
   kind: plainText(MAX_TERM_LENGTH).optional(),
@@ -71,13 +59,8 @@ const findingsOptions = z.strictObject({
 const findingIds = z.array(whole(Number.MAX_SAFE_INTEGER, "a finding's number")).min(1, 'must hold a number');
 const eraseOptions = by.omit({ key: true }).extend({ dryRun: z.boolean().default(false) });
 
-export function ledgerCalls(parts: ViewParts & { db: Database }): LedgerCalls {
-  const { db, settings } = parts;
+export function ledgerCalls({ db, settings }: { db: Database; settings: Settings }): LedgerCalls {
   return {
-    search: async (text) => search(parts, term(text)),
-    account: async (id, options) =>
-      accountView(parts, accountIdOf(checkText(id, 'accountId')), checkOptions(accountOptions, options).before),
-    inbox: async (options) => inbox(parts, checkOptions(inboxOptions, options).page),
     history: async (text, options) => {
       const history = await findHistory(db, term(text), checkOptions(historyOptions, options).limit);
       return history && withLinks(history, settings);

@@ -27,6 +27,7 @@ export interface ManualAction {
     | 'revoke'
     | 'undo_revoke'
     | 'give_credits'
+    | 'take_credits'
     | 'move'
     | 'resend_receipt'
     | 'resolve'

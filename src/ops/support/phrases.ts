@@ -112,6 +112,7 @@ export function actionText({ action, feature, target, expiresAt, details }: Manu
     revoke: () => `revoked ${feature}${untilText(expiresAt)}`,
     undo_revoke: () => `restored ${feature}`,
     give_credits: () => `gave ${numberText(amount ?? 0)} ${credit}${untilText(expiresAt)}`,
+    take_credits: () => `took away ${numberText(amount ?? 0)} ${credit}`,
     move: () => `moved everything here from ${source}, with ${counted(moved, 'purchase')}`,
     resend_receipt: () => 'had a receipt sent again',
     resolve: () => `resolved ${target?.replace(':', ' #')}`,

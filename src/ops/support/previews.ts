@@ -1,5 +1,7 @@
 import { entitlementOf, entitlementsOf } from '../../billing/access/grant-table.js';
 import { grantsOfOrder } from '../../billing/access/grants.js';
+import type { CreditAccount } from '../../billing/credits/credit-table.js';
+import { balanceNamed, type CreditParts } from '../../billing/credits/refresh.js';
 import { paidOrder } from '../../billing/orders/refund.js';
 import { amountToRefund } from '../../billing/orders/refund-rules.js';
 import { lacksFeature } from '../../billing/sales/catalog.js';
@@ -12,10 +14,12 @@ import { invalidInput } from '../../platform/values/input.js';
 import { distinct } from '../../platform/values/lists.js';
 import { formatMoney } from '../../platform/values/money.js';
 import { accountsOfMove, isKnownAccount } from './accounts.js';
+import { tooFewCredits } from './credit-calls.js';
+import { balancesAroundRefund, standingsOf } from './credit-view.js';
 import type { EventCallParts } from './event-calls.js';
 import { findingsWithIds } from './findings.js';
 import { findManualGrant, requireFeature } from './manual-access.js';
-import { counted, dayText, featureText, listText, untilText } from './phrases.js';
+import { counted, dayText, featureText, listText, numberText, untilText } from './phrases.js';
 import { planResend, type ResendRequest } from './resend-receipt.js';
 import { mayMoveMoney, planRetryOfIds } from './retry.js';
 
@@ -27,7 +31,7 @@ export interface Preview {
   warnings: string[];
 }
 
-type Parts = EventCallParts & { config: Config };
+type Parts = EventCallParts & CreditParts & { config: Config };
 type Phrase = string | false | null | undefined;
 
 function preview(effects: Phrase[], warnings: Phrase[] = []): Preview {
@@ -35,6 +39,7 @@ function preview(effects: Phrase[], warnings: Phrase[] = []): Preview {
   return { effects: said(effects), warnings: said(warnings) };
 }
 
+const UNKNOWN_ACCOUNT = 'No purchase has this account id.';
 const NOTHING_IN_STRIPE = 'No money moves, and nothing changes in Stripe.';
 
 export async function previewRetry(parts: Parts, id: string): Promise<Preview> {
@@ -83,7 +88,7 @@ export async function doubtsAboutGrant(
   feature: string,
 ): Promise<string[]> {
   return [
-    ...((await isKnownAccount(sql, accountId)) ? [] : ['No purchase has this account id.']),
+    ...((await isKnownAccount(sql, accountId)) ? [] : [UNKNOWN_ACCOUNT]),
     ...(lacksFeature(catalog, feature) ? ['Nothing in the catalog gives this feature.'] : []),
   ];
 }
@@ -115,6 +120,35 @@ export async function previewRevoke(
 
 export function previewRestore(accountId: string, feature: string): Preview {
   return preview([`Ends the revocation of ${feature}, so ${accountId} has again whatever has not run out.`]);
+}
+
+/** `amount` is below zero for credits that are taken away. */
+export async function previewCredits(
+  parts: Parts,
+  of: CreditAccount,
+  amount: number,
+  until?: IsoTime,
+): Promise<Preview> {
+  const { accountId, credit } = of;
+  const { terms } = await balanceNamed(parts, of);
+  const found = (await standingsOf(parts, accountId)).find(({ facts }) => facts.credit === credit);
+  if (!found && !terms.known) throw invalidInput('The credit', 'is not one that this shop has');
+  const before = found?.standing.balance ?? terms.freeEachMonth;
+  if (amount < 0 && before + amount < 0) throw tooFewCredits(of, before);
+  return preview(
+    [
+      amount > 0
+        ? `Gives ${accountId} ${numberText(amount)} ${credit}${untilText(until)}.`
+        : `Takes ${numberText(-amount)} ${credit} from ${accountId}.`,
+      balanceChangeText(credit, before, before + amount),
+      amount > 0 && 'The reason also goes into the history of their credits, which your app may show them.',
+    ],
+    [!(await isKnownAccount(parts.db, accountId)) && UNKNOWN_ACCOUNT],
+  );
+}
+
+function balanceChangeText(credit: string, before: number, after: number): string {
+  return `Their balance goes from ${numberText(before)} to ${numberText(after)} ${credit}.`;
 }
 
 export async function previewMove({ db }: Parts, typedFrom: string, typedTo: string): Promise<Preview> {
@@ -155,12 +189,13 @@ export async function previewCancel({ db }: Parts, id: string, now: boolean): Pr
   ]);
 }
 
-export async function previewRefund({ db }: Parts, orderId: string, asked: number | undefined): Promise<Preview> {
-  const order = await paidOrder(db, orderId);
+export async function previewRefund(parts: Parts, orderId: string, asked: number | undefined): Promise<Preview> {
+  const order = await paidOrder(parts.db, orderId);
   const money = (minor: number): string => formatMoney(minor, order.currency);
   const left = amountToRefund(order, order.refunds, undefined);
   const amount = asked ?? left;
   if (amount > left) throw invalidInput('The amount', `is above the ${money(left)} that is left to refund`);
+  const balances = (await balancesAroundRefund(parts, order, amount)).filter(({ before, after }) => before !== after);
   const features = distinct(grantsOfOrder(order).map((grant) => grant.feature));
   return preview(
     [
@@ -169,8 +204,14 @@ export async function previewRefund({ db }: Parts, orderId: string, asked: numbe
         (amount === left
           ? `They lose the ${listText(features)} that this order gave.`
           : `They keep ${listText(features)}, since part stays paid.`),
+      ...balances.map(({ credit, before, after }) => balanceChangeText(credit, before, after)),
     ],
     [
+      ...balances.map(
+        ({ credit, after }) =>
+          after < 0 &&
+          `They have already spent ${numberText(-after)} of these ${credit}, and will owe them. To forgive that, give them credits afterwards.`,
+      ),
       order.subscriptionId && 'The subscription keeps its access, and goes on billing unless you cancel it too.',
       'A refund cannot be undone.',
     ],

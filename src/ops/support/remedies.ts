@@ -38,6 +38,11 @@ export const FINDING_ADVICE: Record<FindingKind, Advice> = {
     'grant',
   ),
   duplicate_payment: advice('Paid twice for one order', 'Refund the second payment, which gave nothing.', 'refund'),
+  duplicate_purchase: advice(
+    'Bought something that they already owned',
+    'Refund the extra purchase, or resolve this if it was meant.',
+    'refund',
+  ),
   refund_bounced: advice(
     'A refund bounced',
     'Refund it again, or pay the buyer another way and resolve this.',
@@ -106,6 +111,10 @@ export const FINDING_ADVICE: Record<FindingKind, Advice> = {
     'A saved card was never charged',
     'Retry to charge it, or resolve this if it should not be.',
     'retry',
+  ),
+  credit_drift: advice(
+    'A balance of credits was wrong',
+    'It has been worked out again. Pass this on to a developer, and resolve it.',
   ),
   event_terminated: advice(
     'Someone stopped a workflow',

@@ -8,7 +8,7 @@ import { parseTime } from '../../platform/values/time-input.js';
 import { findingsOfRun, type RunFinding } from '../reconcile/drift-table.js';
 import { type Follower, requestRun } from '../reconcile/request.js';
 import { type Run, type RunRequest, shortfallsOf } from '../reconcile/run.js';
-import { countSales } from '../reconcile/stored-sales.js';
+import { countSales, type SaleCounts } from '../reconcile/stored-sales.js';
 import { checkOptions } from './requests.js';
 
 export interface RunOptions {

@@ -153,6 +153,7 @@ const schema = fields({
       templates: fields(each(MAIL_KINDS, falseOr(func))).optional(),
     }),
   ).optional(),
+  console: fields({ authorize: func }).optional(),
   reconcile: fields({ windowHours: z.number().min(1).max(MAX_WINDOW_HOURS).optional() }).optional(),
   alerts: fields({ threshold: z.int().nonnegative().optional() }).optional(),
   report: fields({

@@ -1,5 +1,6 @@
 import type { LineItem } from '../public-types.js';
 import type { OnError } from '../telemetry/error-reports.js';
+import type { ConsoleOptions } from './console-options.js';
 import type { Hooks } from './hooks.js';
 import type { Brand, MailOptions, SendMail } from './mail-options.js';
 
@@ -81,6 +82,8 @@ export interface Config {
   brand?: Brand;
   /** Rewords mails or switches them off. `false` switches off all mail to buyers. */
   mail?: Omit<MailOptions, 'brand'> | false;
+  /** Who may use the support console. With it, `serve` has the console at `/console`. */
+  console?: ConsoleOptions;
   /** Where the success page sends a buyer who has paid. */
   successUrl?: string;
   /** `windowHours`: how far back the nightly reconciliation looks. Default 48. */

@@ -11,10 +11,17 @@ export interface PlanTerms {
   endsAt: IsoTime | null;
 }
 
+/** Credits that an order gives. With `every`, it gives that many each month of its period. */
+export interface SoldCredits {
+  credit: string;
+  amount: number;
+  every?: 'month';
+}
+
 /** What each kind of mail to a buyer is about. The kind is also the value of its `X-Paidonce-Mail` header. */
 export interface MailFacts {
   /** `paid` is what the buyer paid, where a partial capture or their balance makes it differ from the order's amount. */
-  receipt: { order: Order; paid?: number; plan?: PlanTerms };
+  receipt: { order: Order; paid?: number; plan?: PlanTerms; credits?: SoldCredits[] };
   refund: { order: Order; refund: Refund; paid?: number };
   /** An off-session charge was declined, or a bank debit failed. */
   'payment-failed': { order: Order };

@@ -40,3 +40,6 @@ export function recall(): Remembered {
 export function remember(settings: Remembered): void {
   writeDevFile('settings.json', JSON.stringify(settings, null, 2));
 }
+
+/** The variables with which another process joins, in the dev folder. */
+export const ENV_FILE = 'dev.env';

@@ -1,11 +1,12 @@
 import { once } from 'node:events';
 import { basename } from 'node:path';
-import { listen } from '../../api/server.js';
+import { listen, withConsole } from '../../api/server.js';
 import { WEBHOOK_PATH } from '../../api/webhook.js';
 import { Engine } from '../../engine.js';
 import { surviveHookLeaks } from '../../ledger/effects/hook-leaks.js';
 import { type Paidonce, paidonceOn } from '../../paidonce.js';
 import { type Config, sendOf } from '../../platform/config/config.js';
+import type { ConsoleOptions } from '../../platform/config/console-options.js';
 import { findConfigFile, loadConfigFile } from '../../platform/config/load.js';
 import type { Environment } from '../../platform/config/settings.js';
 import type { Timing } from '../../platform/config/timing.js';
@@ -14,14 +15,13 @@ import { LOOPBACK } from '../services/ports.js';
 import type { Simulator } from '../simulator/index.js';
 import { portOf } from './app.js';
 import { DEMO_CONFIG, lineOfKey, pricesOf, type Simulated, simulatedConfig, withLocalMail } from './catalog.js';
+import { consoleLink } from './console-link.js';
 import { askedPort, devVariables, envFileText, replaceProcessEnvironment, testModeVariables } from './environment.js';
 import { Feed, type Print } from './feed.js';
-import { DEV_FOLDER, recall, remember, writeDevFile } from './folder.js';
+import { DEV_FOLDER, ENV_FILE, recall, remember, writeDevFile } from './folder.js';
 import { KeptSimulator } from './kept-simulator.js';
 import { type CleanUp, choosePorts, inTurn, type Servers, startServers } from './servers.js';
 
-/** The variables with which another process joins, in the dev folder. */
-export const ENV_FILE = 'dev.env';
 /** The simulator sends a purchase's events within milliseconds, where Stripe takes seconds. */
 const SIMULATED_TIMING: Partial<Timing> = { coverWaitMs: 500, sweepEveryMs: 100 };
 const USUAL_APP_PORT = 3000;
@@ -38,6 +38,8 @@ export interface Stack {
   url: string;
   /** Where events go: there, or to the app. */
   webhookUrl: string;
+  /** With its secret. */
+  consoleUrl: string;
   variables: Environment;
   /** Absent where Stripe itself is used. */
   simulation: { stripe: Simulator; keys: Simulated['keys'] } | undefined;
@@ -75,10 +77,11 @@ export async function startStack(asked: StackOptions, print: Print, cleanUps: Cl
     if (asked.forwardTo) kept.forwardTo(webhookUrl, (event, status) => feed.forwarded(event, status));
     else kept.deliverTo(webhookUrl);
   }
-  await serve(engine, paidonce, port, cleanUps);
+  const link = consoleLink(url);
+  await serve(engine, paidonce, { port, console: link }, cleanUps);
   writeDevFile(ENV_FILE, envFileText(variables));
   const simulation = kept && simulated && { stripe: kept.stripe, keys: simulated.keys };
-  return { engine, paidonce, feed, servers, url, webhookUrl, variables, simulation };
+  return { engine, paidonce, feed, servers, url, webhookUrl, consoleUrl: link.url, variables, simulation };
 }
 
 async function startServices(
@@ -118,9 +121,14 @@ async function migrated(engine: Engine, cleanUps: CleanUp[]): Promise<Paidonce> 
   return paidonce;
 }
 
-async function serve(engine: Engine, paidonce: Paidonce, port: number, cleanUps: CleanUp[]): Promise<void> {
+async function serve(
+  engine: Engine,
+  paidonce: Paidonce,
+  at: { port: number; console: ConsoleOptions },
+  cleanUps: CleanUp[],
+): Promise<void> {
   surviveHookLeaks(engine);
-  const server = await listen(engine, paidonce.router, port, LOOPBACK);
+  const server = await listen(engine, withConsole(paidonce, at.console), at.port, LOOPBACK);
   cleanUps.push(server.stop);
   const { ready } = await paidonce.startWorker();
   const late = await Promise.race([ready, once(AbortSignal.timeout(WORKER_PATIENCE_MS), 'abort')]);

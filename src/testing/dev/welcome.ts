@@ -1,13 +1,16 @@
 import { randomBytes } from 'node:crypto';
 import { styleText } from 'node:util';
 import { neededEventTypes } from '../../ledger/routing.js';
-import { DEV_FOLDER } from './folder.js';
-import { ENV_FILE, type Stack } from './stack.js';
+import { DEV_FOLDER, ENV_FILE } from './folder.js';
+import type { Stack } from './stack.js';
 
 const heading = (text: string): string => `\n${styleText('bold', text)}`;
 
 /** The links, and what to try next. */
-export function welcome({ webhookUrl, servers, variables, simulation, engine }: Stack, command: string): string {
+export function welcome(
+  { webhookUrl, consoleUrl, servers, variables, simulation, engine }: Stack,
+  command: string,
+): string {
   const secret = variables.STRIPE_WEBHOOK_SECRET ?? '';
   const toTry = simulation
     ? [
@@ -23,6 +26,7 @@ export function welcome({ webhookUrl, servers, variables, simulation, engine }: 
     heading('Run your own app on these services:'),
     `(. ${DEV_FOLDER}/${ENV_FILE} && npm run dev)   ${styleText('dim', '# or any other command')}`,
     heading('paidonce is running. Ctrl-C stops it.'),
+    `  Console    ${consoleUrl}`,
     `  Mail       ${servers.mailpitUrl}`,
     `  Workflows  ${servers.temporalUiUrl}`,
     `  Webhook    ${webhookUrl}`,

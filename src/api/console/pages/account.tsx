@@ -1,7 +1,8 @@
 import type { VNode } from 'preact';
+import { mayHaveCredits } from '../../../billing/credits/credit-terms.js';
 import type { AccountView, FeatureAccess } from '../../../ops/support/account-view.js';
 import { actionOfManualGrant } from '../../../ops/support/manual-access.js';
-import { counted, featureText } from '../../../ops/support/phrases.js';
+import { counted, featureText, numberText } from '../../../ops/support/phrases.js';
 import { homeOf } from '../urls.js';
 import type { Visit } from '../visit.js';
 import { render } from './layout.js';
@@ -38,6 +39,7 @@ export function accountPage(
       )}
       <div class="columns">
         <Access view={view} scope={scope} />
+        {(view.credits.length > 0 || mayHaveCredits(visit.engine.config)) && <Credits view={view} scope={scope} />}
         {view.subscriptions.length > 0 && <Subscriptions view={view} scope={scope} />}
       </div>
       <section aria-labelledby="timeline">
@@ -106,6 +108,37 @@ function Feature({ access, scope }: { access: FeatureAccess; scope: Scope }): VN
       ))}
       {moreGrants > 0 && <p class="muted">And {counted(moreGrants, 'earlier grant')}.</p>}
     </li>
+  );
+}
+
+function Credits({ view: { credits }, scope }: Part): VNode {
+  return (
+    <section aria-labelledby="credits">
+      <h2 id="credits">Credits</h2>
+      <div class="card">
+        {credits.length === 0 && <p class="muted">None bought or used yet.</p>}
+        <ul class="rows">
+          {credits.map(({ credit, balance, why }) => (
+            <li key={credit}>
+              <div class="heading">
+                <h3>
+                  {numberText(balance)} {credit} {balance < 0 && <span class="tag bad">Owed</span>}
+                </h3>
+                <p class="actions">{balance > 0 && <ActionLink scope={scope} name="takeCredits" id={credit} />}</p>
+              </div>
+              {why.map((line) => (
+                <p key={line} class="muted">
+                  {line}
+                </p>
+              ))}
+            </li>
+          ))}
+        </ul>
+        <p class="actions last">
+          <ActionLink scope={scope} name="giveCredits" />
+        </p>
+      </div>
+    </section>
   );
 }
 
