@@ -306,12 +306,17 @@ describe('auto top-up', () => {
     expect(await topUps(user)).toEqual([]);
   });
 
-  test('needs a saved card', async () => {
-    const setting = shop.credits.setAutoTopUp('nobody', 'tokens', { below: 1, price: 'price_pack', maxPerMonth: 1 });
-    await expect(setting).rejects.toMatchObject({
-      code: 'conflict',
-      message: expect.stringContaining('no saved card'),
+  test('needs a saved card, such as one from a Checkout', async () => {
+    const set = () => shop.credits.setAutoTopUp('saver', 'tokens', { below: 1, price: 'price_pack', maxPerMonth: 1 });
+    await expect(set()).rejects.toMatchObject({ code: 'conflict', message: expect.stringContaining('no saved card') });
+    const stripe = { payment_intent_data: { setup_future_usage: 'off_session' } } as const;
+    const opened = await shop.paidonce.checkout('saver', {
+      price: 'price_pack',
+      successUrl: 'https://a.example',
+      stripe,
     });
+    await shop.deliver(shop.stripe.completeCheckout(opened.sessionId));
+    expect(await set()).toMatchObject({ balance: 1000, autoTopUp: { status: 'on' } });
   });
 });
 

@@ -7,6 +7,7 @@ import { Client, Connection, WorkflowExecutionAlreadyStartedError } from '@tempo
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { createTransport, type Transporter } from 'nodemailer';
 import { Pool } from 'pg';
+import { SENDS_AT_ONCE } from '../../src/platform/mail/mailer.js';
 import { DATABASE_CONNECTIONS, serveWebhook, stripeClient, variable } from '../support/baseline.js';
 import { bundleOf } from '../support/bundle.js';
 import { createActivities, SCHEMA } from './activities.js';
@@ -42,7 +43,7 @@ function pooledMail(): Transporter {
     const connection = connect({ host, port: Number(port), noDelay: true }).once('error', done);
     connection.once('connect', () => done(null, { connection: connection.off('error', done) }));
   };
-  const pooling = { pool: true, maxConnections: SMTP_CONNECTIONS, maxMessages: Number.POSITIVE_INFINITY } as const;
+  const pooling = { pool: true, maxConnections: SENDS_AT_ONCE, maxMessages: Number.POSITIVE_INFINITY } as const;
   return createTransport({ host, port: Number(port), ...pooling, getSocket }, { from: variable('MAIL_FROM') });
 }
 

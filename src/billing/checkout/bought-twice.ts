@@ -1,6 +1,6 @@
 import type { Finding } from '../../ledger/findings/finding.js';
 import { restateFindings } from '../../ledger/findings/finding-table.js';
-import type { Sql } from '../../platform/database/database.js';
+import { lockName, type Transaction } from '../../platform/database/database.js';
 import type { IsoTime } from '../../platform/public-types.js';
 import type { Logger } from '../../platform/telemetry/log.js';
 import { distinct } from '../../platform/values/lists.js';
@@ -20,11 +20,12 @@ export function sellsThingToOwn({ lines }: Pick<OrderRecord, 'lines'>): boolean 
 
 /** Keeps the account's one finding about things that it has paid for and owned already. */
 export async function restateBoughtTwice(
-  sql: Sql,
+  sql: Transaction,
   log: Logger,
   changed: { id: string; accountId: string },
   fulfilFrom: IsoTime,
 ): Promise<void> {
+  await lockName(sql, `account:${changed.accountId}`);
   const newestFirst = await sql.query<Owning>(
     `select id, lines, amount, currency, payment_id, paid_at from paidonce.orders
      where id in (select source_id from paidonce.unrevoked_grants where account_id = $1 and expires_at is null)
