@@ -48,8 +48,7 @@ export async function devCommand(appCommand: string[], options: DevOptions): Pro
 async function run(appCommand: string[], options: DevOptions, print: Print, cleanUps: CleanUp[]): Promise<number> {
   const forwardTo = options.forwardTo === undefined ? undefined : forwardUrl(options.forwardTo);
   const runsApp = appCommand.length > 0;
-  const hasApp = runsApp || forwardTo !== undefined;
-  const stack = await startStack({ useStripe: options.stripe ?? false, forwardTo, hasApp }, print, cleanUps);
+  const stack = await startStack({ useStripe: options.stripe ?? false, forwardTo, runsApp }, print, cleanUps);
   const begin = async (): Promise<number> => {
     if (forwardTo && runsApp) await untilListening(forwardTo);
     return greet(stack, { once: options.once, forwardTo }, print, cleanUps);

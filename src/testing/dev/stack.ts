@@ -39,6 +39,8 @@ export interface Stack {
   /** Where events go: there, or to the app. */
   webhookUrl: string;
   /** With its secret. */
+  /** Whether dev runs the user's app itself. */
+  runsApp: boolean;
   consoleUrl: string;
   variables: Environment;
   /** Absent where Stripe itself is used. */
@@ -48,8 +50,7 @@ export interface Stack {
 export interface StackOptions {
   useStripe: boolean;
   forwardTo: URL | undefined;
-  /** The user's app runs beside dev, and `PORT` is its own. */
-  hasApp: boolean;
+  runsApp: boolean;
 }
 
 /** Starts everything. Whatever has started is in `cleanUps`, to be run last to first, even if this fails. */
@@ -81,17 +82,29 @@ export async function startStack(asked: StackOptions, print: Print, cleanUps: Cl
   await serve(engine, paidonce, { port, console: link }, cleanUps);
   writeDevFile(ENV_FILE, envFileText(variables));
   const simulation = kept && simulated && { stripe: kept.stripe, keys: simulated.keys };
-  return { engine, paidonce, feed, servers, url, webhookUrl, consoleUrl: link.url, variables, simulation };
+  return {
+    engine,
+    paidonce,
+    feed,
+    servers,
+    url,
+    webhookUrl,
+    runsApp: asked.runsApp,
+    consoleUrl: link.url,
+    variables,
+    simulation,
+  };
 }
 
 async function startServices(
-  { useStripe, forwardTo, hasApp }: StackOptions,
+  { useStripe, forwardTo, runsApp }: StackOptions,
   cleanUps: CleanUp[],
 ): Promise<{ servers: Servers; kept: KeptSimulator | undefined; port: number; apiToken: string }> {
   const remembered = recall();
   const asked = askedPort(process.env);
   const appPort = forwardTo ? portOf(forwardTo) : (asked ?? USUAL_APP_PORT);
-  const ports = await choosePorts(remembered.ports, hasApp ? { appPort } : { apiPort: asked });
+  // Beside an app, `PORT` is the app's.
+  const ports = await choosePorts(remembered.ports, forwardTo || runsApp ? { appPort } : { apiPort: asked });
   writeDevFile('.gitignore', '*\n');
   // Two databases, since neither Stripe nor the simulator knows the other's objects.
   const servers = await startServers(ports, useStripe ? 'stripe_test' : 'simulated', cleanUps);

@@ -8,7 +8,7 @@ const heading = (text: string): string => `\n${styleText('bold', text)}`;
 
 /** The links, and what to try next. */
 export function welcome(
-  { webhookUrl, consoleUrl, servers, variables, simulation, engine }: Stack,
+  { url, webhookUrl, runsApp, consoleUrl, servers, variables, simulation, engine }: Stack,
   command: string,
 ): string {
   const secret = variables.STRIPE_WEBHOOK_SECRET ?? '';
@@ -21,11 +21,16 @@ export function welcome(
         `${command} trigger   ${styleText('dim', '# lists them all')}`,
       ]
     : [heading("Forward Stripe's events, in another terminal:"), listenCommand(webhookUrl, engine.hooks.keys())];
-  return [
-    ...toTry,
+  const toJoin = [
     heading('Run your own app on these services:'),
     `(. ${DEV_FOLDER}/${ENV_FILE} && npm run dev)   ${styleText('dim', '# or any other command')}`,
+  ];
+  const { origin } = new URL(webhookUrl);
+  return [
+    ...toTry,
+    ...(runsApp ? [] : toJoin),
     heading('paidonce is running. Ctrl-C stops it.'),
+    ...(origin === url ? [] : [`  App        ${origin}`]),
     `  Console    ${consoleUrl}`,
     `  Mail       ${servers.mailpitUrl}`,
     `  Workflows  ${servers.temporalUiUrl}`,
