@@ -1,0 +1,3 @@
+import { paidonce } from '@/lib/paidonce';
+
+export const POST = paidonce.handler;
