@@ -124,8 +124,8 @@ describe('HTML', () => {
     const report = reportOf([record('charge', 20_000, 610), record('payout', -9000)]);
     const html = reportHtml(report, [finding({ detail: '<img src=x>', kind: '<b>', stripeIds: ['<i>'] })]);
     expect(html).toContain('March 2026');
-    expect(html).toContain('<td>$103.90</td>');
-    expect(html.match(/(?<=<title>)\w+: [^<]+/g)).toEqual(['gross: $200.00', 'fees: -$6.10']);
+    expect(html).toContain('<td data-label="net">$103.90</td>');
+    expect(html.match(/(?<=<title>\d+, )\w+: [^<]+/g)).toEqual(['gross: $200.00', 'fees: -$6.10']);
     expect(html).toContain('&lt;img src=x&gt;');
     expect(html).not.toMatch(/<(img|b>|i>)/);
   });

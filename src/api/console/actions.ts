@@ -60,9 +60,14 @@ const DEFINED = {
     needsMoneyRight: async (engine, input) =>
       mayMoveMoney(engine.db, await planRetryOfIds(engine.db, engine, [input.text('id')], null)),
     preview: (engine, input) => previews.previewRetry(engine, input.text('id')),
-    run: async (support, input, by) => ({
-      action: (await support.retry([input.text('id')], { ...by, waitSeconds: WAIT_SECONDS })).actions[0],
-    }),
+    run: async (support, input, by) => {
+      const {
+        actions: [action],
+        events: [event],
+      } = await support.retry([input.text('id')], { ...by, waitSeconds: WAIT_SECONDS });
+      // Whose a payment is that was fetched from Stripe is known only now.
+      return { action: action && { ...action, accountId: action.accountId ?? event?.accountId ?? null } };
+    },
   },
   resendReceipt: {
     label: 'Resend receipt',
@@ -215,7 +220,12 @@ function creditFields(config: Config, input: FormInput): Field[] {
   const suggestions = namedCredits(config);
   return [
     { name: 'amount', label: 'How many', inputMode: 'numeric' },
-    { name: 'credit', label: 'Of what', suggestions, value: input.optional('id') ?? suggestions[0] },
+    {
+      name: 'credit',
+      label: 'Of what',
+      suggestions,
+      value: input.optional('id') ?? (suggestions.length === 1 ? suggestions[0] : undefined),
+    },
   ];
 }
 

@@ -44,6 +44,6 @@ async function download({ support }: Visit, month: string, format: 'csv' | 'html
 async function noticeOf({ engine }: Visit, query: FormInput): Promise<string | undefined> {
   const [action] = query.optional('done') ? await actionsWithIds(engine.db, [query.number('done')]) : [];
   const account = query.optional('account');
-  if (!action || (account && action.accountId !== account)) return undefined;
+  if (!action || (account && (action.accountId ?? account) !== account)) return undefined;
   return `${action.actor} ${actionText(action)}.`;
 }

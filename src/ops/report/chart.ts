@@ -12,7 +12,7 @@ const BARS_PER_LABEL = 7;
 /** For the style sheet of a page with a chart. The margin holds the amounts. */
 export const CHART_STYLE = `
 .chart { display: block; width: calc(100% - 80px); margin-left: 80px; overflow: visible; font-size: 11px; fill: currentColor }
-.legend { margin: 0; font-size: 12px; text-align: right; text-transform: capitalize }
+.legend { margin: 0; font-size: 12px; text-align: right }
 .legend svg { margin: 0 4px 0 12px }`;
 
 export interface BarChart {

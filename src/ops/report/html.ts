@@ -24,7 +24,7 @@ p { margin: .5em 0; color: #4b5563 }
 table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: 6px 12px 6px 0; border-bottom: 1px solid #e5e7eb; text-align: left; vertical-align: top }
 thead th { border-color: #111827 }
-.totals thead, .legend { text-transform: capitalize }
+.totals thead { text-transform: capitalize }
 .totals :is(th, td) + *, .findings :is(th, td):last-child { padding: 6px 0 6px 12px; text-align: right; white-space: nowrap }
 .totals td:last-child { font-weight: 700 }
 .findings td { white-space: nowrap }

@@ -47,7 +47,7 @@ export interface AccountView extends FoundAccount {
   access: FeatureAccess[];
   credits: CreditView[];
   /** Those that have not ended. */
-  subscriptions: { id: string; plan: string | null; text: string; stripeUrl: string | null }[];
+  subscriptions: { id: string; plan: string; text: string; stripeUrl: string | null }[];
   timeline: Timeline;
 }
 
@@ -73,7 +73,7 @@ export async function accountView(
       .filter(({ endedAt }) => !endedAt)
       .map((each) => ({
         id: each.id,
-        plan: each.plan,
+        plan: each.planName,
         text: `It ${subscriptionText(each)}.`,
         stripeUrl: links.inStripe(each.id, each),
       })),
@@ -134,9 +134,10 @@ function originOf({ sourceId, since, quantity }: FoundGrant, action: ManualActio
   return `${sourceId.startsWith('sub_') ? 'From the subscription that began' : 'Bought'} on ${dayText(since)}${amount}`;
 }
 
-function termOf({ startsAt, expiresAt }: FoundGrant, state: GrantState): string {
+function termOf({ sourceId, startsAt, expiresAt }: FoundGrant, state: GrantState): string {
   if (state === 'revoked') return '. An operator has revoked it';
   if (!expiresAt) return '';
   if (state === 'ended') return `. It ran out on ${dayText(expiresAt)}`;
-  return `. It ${state === 'coming' && startsAt ? `starts on ${dayText(startsAt)}, and ` : ''}lasts until ${dayText(expiresAt)}`;
+  const grace = sourceId.startsWith('sub_') ? ', counting any grace for a late payment' : '';
+  return `. It ${state === 'coming' && startsAt ? `starts on ${dayText(startsAt)}, and ` : ''}lasts until ${dayText(expiresAt)}${grace}`;
 }

@@ -43,25 +43,30 @@ export function answerOf(facts: AccountFacts): Answer {
     credits
       .filter(({ balance }) => Math.sign(balance) === sign)
       .map(({ credit, balance }) => `${numberText(sign * balance)} ${credit}`);
-  const held = [...entitlements.map(featureText), ...amounts(1)];
+  const held = [
+    ...entitlements.map((each) => featureText(isRenewing(each, facts) ? { ...each, expiresAt: null } : each)),
+    ...amounts(1),
+  ];
   const has = held.length > 0 ? `They have ${listText(held)}` : null;
   const unserved = paidForNothing(facts);
   if (unserved) return { text: has ? `${unserved} ${has} all the same.` : unserved, tone: 'bad' };
-  const { text, tone } = withDebt(has ? withAccess(has, facts) : withoutAccess(facts), amounts(-1));
+  const owed = amounts(-1);
+  const { text, tone } = has ? withAccess(has, facts) : withoutAccess(facts, owed.length > 0);
+  const debt = owed.length > 0 && `They owe ${listText(owed)}, which they had spent before a payment was taken back.`;
   const [worst] = problems.filter((problem) => problem.urgency !== 'quiet');
-  if (!worst) return { text, tone };
+  const trouble = worst && `Needs attention: ${worst.title.replace(/^./, (first) => first.toLowerCase())}.`;
   return {
-    text: `${text} Needs attention: ${worst.title.replace(/^./, (first) => first.toLowerCase())}.`,
-    tone: 'bad',
+    text: [debt, text, trouble].filter(Boolean).join(' '),
+    tone: worst?.urgency === 'page' ? 'bad' : debt || trouble ? 'waiting' : tone,
   };
 }
 
-function withDebt(answer: Answer, owed: string[]): Answer {
-  if (owed.length === 0) return answer;
-  return {
-    text: `${answer.text} They owe ${listText(owed)}, which they had spent before the payment was taken back.`,
-    tone: 'waiting',
-  };
+/** Its end is then only that of the grace after the next renewal, which would confuse beside the date of that. */
+function isRenewing({ expiresAt }: Entitlement, { subscriptions }: AccountFacts): boolean {
+  return subscriptions.some(
+    ({ status, cancelAt, accessUntil }) =>
+      (status === 'active' || status === 'trialing') && !cancelAt && accessUntil === expiresAt,
+  );
 }
 
 function paidForNothing({ orders, problems }: AccountFacts): string | null {
@@ -94,42 +99,37 @@ function withAccess(has: string, { subscriptions, grants, orders, credits, now }
   return { text: `${has}${sources.every((id) => id.startsWith('manual:')) ? ', granted by hand' : ''}.`, tone: 'good' };
 }
 
-function withoutAccess({
-  grants,
-  credits,
-  orders: [order],
-  subscriptions: [subscription],
-  movedTo,
-  now,
-}: AccountFacts): Answer {
-  const none = (why: string, tone: Tone = 'plain'): Answer => ({
-    text: `They have no access${credits.length > 0 ? ' and no credits' : ''}. ${why}.`,
-    tone,
-  });
-  const revoked = grants.filter((grant) => stateOfGrant(grant, now) === 'revoked');
-  if (revoked.length > 0)
-    return none(`An operator revoked ${listText(distinct(revoked.map((grant) => grant.feature)))}`);
-  if (
-    subscription &&
-    (!order || order.subscriptionId || (subscription.endedAt ?? now) > (order.paidAt ?? order.createdAt))
-  ) {
-    const chargedBack = order?.subscriptionId && order.status === 'disputed' ? `${fateOfOrder(order)}. ` : '';
-    return none(
-      `${chargedBack}Their subscription ${subscriptionText(subscription)}`,
-      subscription.endedAt ? 'plain' : 'waiting',
-    );
-  }
-  const ended = grants.find(({ sourceId }) => !order || sourceId === order.id)?.expiresAt;
-  if (order) {
-    const isUnderWay = order.status === 'pending' || order.status === 'requires_action';
-    return none(
-      `${fateOfOrder(order)}${ended ? `, and that ran out on ${dayText(ended)}` : ''}`,
-      isUnderWay ? 'waiting' : 'plain',
-    );
-  }
-  if (ended) return none(`What was granted by hand ran out on ${dayText(ended)}`);
+function withoutAccess(facts: AccountFacts, owes: boolean): Answer {
+  const { credits, movedTo } = facts;
+  const why = whyNoAccess(facts);
+  const none = `They have no access${credits.length > 0 ? ' and no credits' : ''}.`;
+  if (why) return { ...why, text: owes ? `${why.text}.` : `${none} ${why.text}.` };
   if (movedTo) return { text: `Everything that this account had was moved to ${movedTo}.`, tone: 'plain' };
   return { text: 'This account has bought nothing, and has no access.', tone: 'plain' };
+}
+
+function whyNoAccess({ grants, orders: [order], subscriptions: [subscription], now }: AccountFacts): Answer | null {
+  const revoked = distinct(grants.map((grant) => (stateOfGrant(grant, now) === 'revoked' ? grant.feature : null)));
+  if (revoked.length > 0) return { text: `An operator revoked ${listText(revoked)}`, tone: 'plain' };
+  const isOrderLatest =
+    order &&
+    !order.subscriptionId &&
+    (order.paidAt ?? order.createdAt) >= (subscription?.endedAt ?? subscription?.startedAt ?? '');
+  if (subscription && !isOrderLatest) {
+    const chargedBack = order?.status === 'disputed' ? `${fateOfOrder(order)}. ` : '';
+    return {
+      text: `${chargedBack}Their subscription ${subscriptionText(subscription)}`,
+      tone: subscription.endedAt ? 'plain' : 'waiting',
+    };
+  }
+  const ended = grants.find(({ sourceId }) => !order || sourceId === order.id)?.expiresAt;
+  const ranOut = ended && `ran out on ${dayText(ended)}`;
+  if (!order) return ranOut ? { text: `What was granted by hand ${ranOut}`, tone: 'plain' } : null;
+  const isUnderWay = order.status === 'pending' || order.status === 'requires_action';
+  return {
+    text: `${fateOfOrder(order)}${ranOut ? `, and that ${ranOut}` : ''}`,
+    tone: isUnderWay ? 'waiting' : 'plain',
+  };
 }
 
 function fateOfOrder(order: FoundOrder): string {

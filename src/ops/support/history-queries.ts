@@ -49,6 +49,8 @@ export interface FoundOrder extends Sale {
 export interface FoundSubscription extends Sale {
   status: string;
   plan: string | null;
+  /** As the buyer knows it. */
+  planName: string;
   currentPeriodEnd: IsoTime | null;
   cancelAt: IsoTime | null;
   accessUntil: IsoTime | null;
@@ -62,7 +64,8 @@ const SELECT_ORDERS = `select ${SALE}, payment_state, amount, collected, amount_
        'description', l -> 'description', 'quantity', l -> 'quantity', 'priceId', l -> 'priceId')), '[]')
      from jsonb_array_elements(lines) l) as items
   from paidonce.orders`;
-const SELECT_SUBSCRIPTIONS = `select ${SALE}, plan, current_period_end, cancel_at, access_until, started_at, ended_at
+const SELECT_SUBSCRIPTIONS = `select ${SALE}, plan, coalesce(access -> 0 ->> 'description', lines -> 0 ->> 'description', id) as plan_name,
+    current_period_end, cancel_at, access_until, started_at, ended_at
   from paidonce.subscriptions`;
 
 export function ordersWithIds(sql: Sql, ids: string[]): Promise<FoundOrder[]> {

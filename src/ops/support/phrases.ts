@@ -102,7 +102,7 @@ export function subscriptionText(subscription: FoundSubscription): string {
 
 /** What an operator did, to follow their name. */
 export function actionText({ action, feature, target, expiresAt, details }: ManualAction): string {
-  const { quantity, amount, currency = '', credit, moved = 0, now, unanswered } = details ?? {};
+  const { quantity, amount, currency = '', credit, now, unanswered } = details ?? {};
   const asked = (done: string, toDo: string, what: string): string =>
     unanswered ? `asked Stripe to ${toDo} ${what}, and its answer was not seen` : `${done} ${what}`;
   const source = target?.replace(/^account:/, '').replace(/^email:.*/, 'an account named by an address');
@@ -113,7 +113,7 @@ export function actionText({ action, feature, target, expiresAt, details }: Manu
     undo_revoke: () => `restored ${feature}`,
     give_credits: () => `gave ${numberText(amount ?? 0)} ${credit}${untilText(expiresAt)}`,
     take_credits: () => `took away ${numberText(amount ?? 0)} ${credit}`,
-    move: () => `moved everything here from ${source}, with ${counted(moved, 'purchase')}`,
+    move: () => `moved everything here from ${source}`,
     resend_receipt: () => 'had a receipt sent again',
     resolve: () => `resolved ${target?.replace(':', ' #')}`,
     retry: () => `retried ${target}`,

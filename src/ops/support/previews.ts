@@ -5,7 +5,7 @@ import { balanceNamed, type CreditParts } from '../../billing/credits/refresh.js
 import { paidOrder } from '../../billing/orders/refund.js';
 import { amountToRefund } from '../../billing/orders/refund-rules.js';
 import { lacksFeature } from '../../billing/sales/catalog.js';
-import { findSubscription, unendedSubscriptions } from '../../billing/subscriptions/subscription-table.js';
+import { unendedSubscriptions } from '../../billing/subscriptions/subscription-table.js';
 import type { Config } from '../../platform/config/config.js';
 import type { Sql } from '../../platform/database/database.js';
 import { PaidonceError } from '../../platform/errors.js';
@@ -18,6 +18,7 @@ import { tooFewCredits } from './credit-calls.js';
 import { balancesAroundRefund, standingsOf } from './credit-view.js';
 import type { EventCallParts } from './event-calls.js';
 import { findingsWithIds } from './findings.js';
+import { subscriptionsWithIds } from './history-queries.js';
 import { findManualGrant, requireFeature } from './manual-access.js';
 import { counted, dayText, featureText, listText, numberText, untilText } from './phrases.js';
 import { planResend, type ResendRequest } from './resend-receipt.js';
@@ -174,9 +175,9 @@ export async function previewMove({ db }: Parts, typedFrom: string, typedTo: str
 }
 
 export async function previewCancel({ db }: Parts, id: string, now: boolean): Promise<Preview> {
-  const subscription = await findSubscription(db, id);
+  const [subscription] = await subscriptionsWithIds(db, [id]);
   if (!subscription) throw new PaidonceError('not_found', 'This shop has no subscription with this id.');
-  const { plan, endedAt, currentPeriodEnd } = subscription;
+  const { planName: plan, endedAt, currentPeriodEnd } = subscription;
   if (endedAt) throw new PaidonceError('conflict', `This subscription ended on ${dayText(endedAt)}.`);
   if (now)
     return preview(
@@ -213,6 +214,7 @@ export async function previewRefund(parts: Parts, orderId: string, asked: number
           `They have already spent ${numberText(-after)} of these ${credit}, and will owe them. To forgive that, give them credits afterwards.`,
       ),
       order.subscriptionId && 'The subscription keeps its access, and goes on billing unless you cancel it too.',
+      order.amountRefunded > 0 && `${money(order.amountRefunded)} of this order has been refunded before.`,
       'A refund cannot be undone.',
     ],
   );

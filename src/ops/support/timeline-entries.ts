@@ -86,7 +86,7 @@ export class EntryWriter {
   }
 
   subscription(subscription: FoundSubscription, moment: 'start' | 'end'): TimelineEntry {
-    const { id, plan, startedAt, endedAt } = subscription;
+    const { id, planName: plan, startedAt, endedAt } = subscription;
     const [at, title] =
       moment === 'end' && endedAt
         ? [endedAt, `The subscription to ${plan} ended`]

@@ -90,7 +90,7 @@ function Feature({ access, scope }: { access: FeatureAccess; scope: Scope }): VN
     <li>
       <div class="heading">
         <h3>
-          {has ? featureText(access) : feature}{' '}
+          {featureText({ feature, quantity: has ? access.quantity : 1 })}{' '}
           <span class={`tag ${has ? 'good' : 'plain'}`}>{has ? 'Active' : isRevoked ? 'Revoked' : 'Not active'}</span>
         </h3>
         <p class="actions">
@@ -124,7 +124,10 @@ function Credits({ view: { credits }, scope }: Part): VNode {
                 <h3>
                   {numberText(balance)} {credit} {balance < 0 && <span class="tag bad">Owed</span>}
                 </h3>
-                <p class="actions">{balance > 0 && <ActionLink scope={scope} name="takeCredits" id={credit} />}</p>
+                <p class="actions">
+                  <ActionLink scope={scope} name="giveCredits" id={credit} />
+                  {balance > 0 && <ActionLink scope={scope} name="takeCredits" id={credit} />}
+                </p>
               </div>
               {why.map((line) => (
                 <p key={line} class="muted">
@@ -134,9 +137,11 @@ function Credits({ view: { credits }, scope }: Part): VNode {
             </li>
           ))}
         </ul>
-        <p class="actions last">
-          <ActionLink scope={scope} name="giveCredits" />
-        </p>
+        {credits.length === 0 && (
+          <p class="actions last">
+            <ActionLink scope={scope} name="giveCredits" />
+          </p>
+        )}
       </div>
     </section>
   );
@@ -149,7 +154,7 @@ function Subscriptions({ view: { subscriptions }, scope }: Part): VNode {
       <ul class="card rows">
         {subscriptions.map(({ id, plan, text, stripeUrl }) => (
           <li key={id}>
-            <h3>{plan ?? id}</h3>
+            <h3>{plan}</h3>
             <p class="muted">{text}</p>
             <p class="actions">
               <ActionLink scope={scope} name="cancel" id={id} />

@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { renderToString } from 'preact-render-to-string';
+import { workflowUrl } from '../../../platform/temporal/ui.js';
 import { homeOf, href } from '../urls.js';
 import type { Visit } from '../visit.js';
 import { STYLE } from './style.js';
@@ -41,6 +42,7 @@ export function render(visit: Visit | undefined, page: Page, content: ComponentC
         {visit && (
           <footer>
             Signed in as {visit.viewer.name}, with the “{visit.viewer.right}” right.
+            {!workflowUrl('', visit.engine.settings.temporal) && ' For links to workflows, set TEMPORAL_UI_URL.'}
           </footer>
         )}
       </body>
@@ -75,7 +77,7 @@ function Bar({ visit: { engine }, page }: { visit: Visit; page: Page }): VNode {
               maxLength={500}
               autocapitalize="none"
               aria-label="Address, account or Stripe id"
-              placeholder="Address, account or Stripe id"
+              placeholder="Address, account or id"
             />
             <button type="submit">Search</button>
           </form>

@@ -14,8 +14,8 @@ import { Time } from './pieces.js';
 /** It runs every night, so by now one has been missed. */
 const RECONCILIATION_LATE_MS = 26 * HOUR_MS;
 const SERIES = [
-  { name: 'kept', color: '#4f7fe0' },
-  { name: 'refunded', color: '#f0a63a' },
+  { name: 'paid', color: '#4f7fe0' },
+  { name: 'since refunded', color: '#f0a63a' },
 ];
 
 export function overviewPage(visit: Visit, overview: Overview): string {
@@ -33,7 +33,8 @@ export function overviewPage(visit: Visit, overview: Overview): string {
           <Chart key={each.currency} takings={each} />
         ))}
         <p class="muted">
-          What buyers paid, before Stripe’s fees. A refund counts on the day of its payment. Time zone: {timeZone}.
+          What buyers paid, before Stripe’s fees and any chargebacks. A refund counts on the day of its payment. Time
+          zone: {timeZone}.
         </p>
       </section>
       <section aria-labelledby="report">

@@ -1,4 +1,5 @@
 import escapeHtml from 'escape-html';
+import type Stripe from 'stripe';
 import type { Delivery } from '../delivery.js';
 import { completeSession } from '../model/checkout.js';
 import type { Session } from '../model/sessions.js';
@@ -32,17 +33,25 @@ export function page(status: number, content: string, title = 'Simulated Checkou
   return { status, html };
 }
 
-function form(world: World, session: Session, notice = ''): string {
+/** A plan shows what each period costs, also where a trial makes the first one free. */
+function priceOf({ price, quantity, amount_total: total, currency }: Stripe.LineItem): string {
+  if (!price?.recurring) return money(total, currency);
+  const { interval, interval_count: count } = price.recurring;
+  const amount = `${money((price.unit_amount ?? 0) * (quantity ?? 1), currency)}${quantity === null ? ' for each unit used,' : ''}`;
+  return `${amount} ${count === 1 ? `per ${interval}` : `every ${count} ${interval}s`}`;
+}
+
+function form(world: World, session: Session, notice = '', typed?: string): string {
   const store = world.storeHolding(session);
   const lines = (store.notes(session).sessionLines ?? []).map(
-    (line) =>
-      `<li>${line.quantity} × ${escapeHtml(line.description ?? '')}: ${money(line.amount_total, line.currency)}</li>`,
+    (line) => `<li>${line.quantity ?? 1} × ${escapeHtml(line.description ?? '')}: ${priceOf(line)}</li>`,
   );
   const total =
     session.amount_total === null
       ? 'Save a card for later'
-      : `Total: ${money(session.amount_total, session.currency ?? '')}`;
-  const email = session.customer_email ?? store.find('customer', session.customer)?.email ?? 'buyer@example.com';
+      : `${session.mode === 'subscription' ? 'Due today' : 'Total'}: ${money(session.amount_total, session.currency ?? '')}`;
+  const email =
+    typed ?? session.customer_email ?? store.find('customer', session.customer)?.email ?? 'buyer@example.com';
   const back = /^https?:/.test(session.cancel_url ?? '')
     ? `<p><a href="${escapeHtml(session.cancel_url)}">Back</a></p>`
     : '';
@@ -72,9 +81,10 @@ export async function payPage(
   if (session.status === 'complete') return success;
   if (!submitted) return page(200, form(world, session));
   const declines = submitted.get('outcome') === 'decline';
-  const declined = (): PageReply => page(402, form(world, session, '<p role="alert">Your card was declined.</p>'));
-  if (declines && !session.amount_total) return declined();
   const email = submitted.get('email')?.trim();
+  const declined = (): PageReply =>
+    page(402, form(world, session, '<p role="alert">Your card was declined.</p>', email));
+  if (declines && !session.amount_total) return declined();
   const buyer = { card: declines ? 'generic_decline' : 'succeeds', ...(email && { email }) };
   const { events } = world.act({ account: store.account }, () => completeSession(world, id, buyer));
   await delivery.sendBeforeRedirect(events, REDIRECT_WAIT);
