@@ -58,7 +58,7 @@ async function formsFor(account: string) {
 describe('who may do what', () => {
   const PAGES = [{}, { view: 'overview' }, { search: 'a@example.com' }, { account: 'user_1' }, { month: '2026-01' }];
   const MONEY = ['refund', 'cancel', 'giveCredits', 'takeCredits'];
-  let forms;
+  let forms = [];
   beforeAll(async () => {
     ({ forms } = await formsFor('guarded'));
   });
@@ -117,7 +117,7 @@ describe('who may do what', () => {
   });
 
   test('a retry that could charge a card needs the money right', async () => {
-    const { session } = shop.stripe.setUpCard({ metadata: { order_id: 'order_9' } });
+    const { session } = shop.stripe.setUpCard({ metadata: { paidonce_order: 'order_9' } });
     const form = { action: 'retry', id: session.id, reason: 'why', key: 'k' };
     expect((await shop.post(form, 'sue support')).status).toBe(403);
     expect(await textOf(shop.get(form))).toContain('This may charge a card');
@@ -237,7 +237,7 @@ describe('the library', () => {
     await expect(refund('too much', 2001)).rejects.toMatchObject({ code: 'invalid_input' });
     expect(await shop.actionsOf('unsure')).toEqual([]);
 
-    shop.stripe.fail({ method: 'POST', path: '/v1/refunds', kind: 'error_after' });
+    shop.stripe.fail({ method: 'POST', path: '/v1/refunds', kind: 'error_before' });
     await expect(refund('ticket', 500).finally(() => shop.stripe.clearFaults())).rejects.toMatchObject({
       code: 'unavailable',
     });

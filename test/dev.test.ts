@@ -1,6 +1,6 @@
 import { execFile, execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
@@ -110,6 +110,28 @@ describe("dev, in a folder whose .env names the user's own services", START, () 
     });
     await fetch(url, { method: 'POST', body: 'outcome=pay', redirect: 'manual' });
     await expect.poll(() => accessOf(dev.env, 'user_8')).toEqual(['gold']);
+  });
+
+  test('the printed link opens the console, which is closed without it', async () => {
+    const [, link] = /Console +(\S+)/.exec(dev.output());
+    const cookie = (await fetch(link, { redirect: 'manual' })).headers.get('set-cookie').split(';')[0];
+    const account = `${dev.env.PAIDONCE_URL}/console?account=user_7`;
+    expect(await (await fetch(account, { headers: { cookie } })).text()).toContain('They have gold');
+    expect((await fetch(account)).status).toBe(403);
+  });
+
+  test("in a folder with neither config nor variables, commands use dev's", async () => {
+    const plain = workingFolder();
+    cpSync(join(folder, '.paidonce/dev.env'), join(plain, '.paidonce/dev.env'));
+    const run = (env) => startCommand(['grant', 'user_70', 'pro', '--reason', 'a test'], plain, env).ended;
+    expect(await run({ DATABASE_URL: undefined })).toEqual({
+      code: 0,
+      output: expect.stringMatching(/works on the dev.*Granted pro/s),
+    });
+    expect(await accessOf(dev.env, 'user_70')).toEqual(['pro']);
+    expect((await run({ DATABASE_URL: `${dev.env.DATABASE_URL}_other` })).output).toContain(
+      'There is no paidonce.config.ts',
+    );
   });
 
   test('a second dev is refused, and so is a trigger without the token', async () => {

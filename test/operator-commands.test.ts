@@ -94,6 +94,17 @@ describe.concurrent('events show and list', () => {
     expect(json.json().orders[0].name).toBe(evil);
   });
 
+  test('an error that quotes its argument does not echo escape codes', async () => {
+    const retitle = '\u001b]0;owned\u0007';
+    for (const { code, err } of await Promise.all([
+      run('events', 'list', '--status', retitle),
+      run('doctor', '--bundle', retitle),
+      run('reconcile', '--since', '\u009b2J'),
+    ])) {
+      expect([code, err.replaceAll('\n', '')]).toEqual([1, expect.not.stringMatching(/\p{Cc}/u)]);
+    }
+  });
+
   test("a guest's workflow is found by what the story says to search for, which is not the address", async () => {
     const purchase = shop.stripe.buy({ price: 'price_pro', email: 'guest@example.com' });
     await fulfil({ events: [eventOf(purchase)] });
@@ -265,6 +276,19 @@ describe.concurrent('by hand', () => {
 
     await untilEvent(shop, eventOf(purchase), { status: 'done' });
     expect(['full', 'roomy'].map((name) => shop.mailsTo(`${name}@example.com`))).toEqual([[], ['receipt']]);
+  });
+
+  test('credits are given once for a key, taken, and shown with their history', async () => {
+    const config = JSON.stringify({ catalog: CATALOG, freeCredits: { tokens: 10 } });
+    const credits = (...args) => paidonce(shop, ['credits', ...args], config);
+    const give = () => credits('grant', 'credited', 'tokens', '100', '--reason', 'goodwill', '--key', 'ticket-1');
+    await Promise.all([give(), give()]);
+    expect((await credits('take', 'credited', 'tokens', '30', '--reason', 'too many')).out).toContain(
+      'now has 80 tokens',
+    );
+    const [shown, story] = await Promise.all([credits('show', 'credited'), run('events', 'show', 'credited')]);
+    expect(shown.out).toMatch(/^credited has 80 tokens.*had 110 and spent 30.*spend +-30.*grant +\+100 .*goodwill/s);
+    expect(story.out).toMatch(/Credits +80 tokens.*on-call +give_credits 100 tokens +goodwill/s);
   });
 
   test('a resolved finding stays closed when its cause is seen again', async () => {

@@ -102,6 +102,14 @@ describe('Checkout', () => {
     expect((await submit('pay')).headers.get('location')).toBe(`http://127.0.0.1/done?s=${id}`);
     expect(sim.get('checkout.session', id).payment_status).toBe('paid');
   });
+
+  test('the pay page says how often a plan bills, and keeps the typed address after a decline', async () => {
+    const { url } = sim.openCheckout({ mode: 'subscription', amount: 500, interval: 'month', trialDays: 7 }).session;
+    const body = new URLSearchParams({ outcome: 'decline', email: 'typed@example.com' });
+    expect(await (await fetch(url, { method: 'POST', body })).text()).toMatch(
+      /5\.00 USD per month.*Due today: 0\.00 USD.*value="typed@example.com"/s,
+    );
+  });
 });
 
 describe('the API', () => {

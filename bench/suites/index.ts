@@ -3,9 +3,8 @@ import { access } from './access.js';
 import { charges } from './charges.js';
 
 import { coldStart } from './cold-start.js';
-
+import { supportConsole } from './console.js';
 import { credits } from './credits.js';
-
 import { headline } from './headline.js';
 import { library } from './library.js';
 import { memory } from './memory.js';
@@ -26,6 +25,6 @@ import { tracing } from './tracing.js';
 export const SUITES: Record<string, Suite> = {
   ...{ headline, release, replies, stored, memory, distances, processes },
   ...{ charges, subscriptions, burst, hooks, lines, access, selling, credits, success, library, startup },
-  ...{ stuck, neighbours, reconcile, operators, profile },
+  ...{ stuck, neighbours, reconcile, operators, console: supportConsole, profile },
   ...{ 'cold-start': coldStart, tracing },
 };

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { formatMoney, isCurrency, toMajorUnits } from '../../src/platform/values/money.js';
+import { formatMoney, fromMajorUnits, isCurrency, toMajorUnits } from '../../src/platform/values/money.js';
 
 test.each([
   [1999, 'usd', '19.99', '$19.99'],
@@ -37,4 +37,18 @@ test('refuses an amount that is not in minor units', () => {
 test('knows currency codes', () => {
   expect(['usd', 'EUR', 'jpy', 'xof'].every(isCurrency)).toBe(true);
   expect(['', 'us', 'usdd', 'abc', '$', 'uſd'].some(isCurrency)).toBe(false);
+});
+
+test.each([
+  ['19.99', 'usd', 1999],
+  [' 19,9 ', 'eur', 1990],
+  ['500', 'jpy', 500],
+  ['1.5', 'kwd', 1500],
+  ['1,000', 'usd', null],
+  ['5.0', 'jpy', null],
+  ['-5', 'usd', null],
+  ['1e3', 'usd', null],
+  ['$5', 'usd', null],
+])('%j typed in %s is %j minor units', (text, currency, minor) => {
+  expect(fromMajorUnits(text, currency)).toBe(minor);
 });

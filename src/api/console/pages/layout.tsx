@@ -23,7 +23,7 @@ export function render(visit: Visit | undefined, page: Page, content: ComponentC
         <meta name="viewport" content="width=device-width,initial-scale=1" />
         <title>{`${page.title} · Support`}</title>
         <link rel="icon" href="data:," />
-        {/* biome-ignore lint/security/noDangerouslySetInnerHtml: a constant, which escaping would break */}
+        {/* A constant, which escaping would break. */}
         <style dangerouslySetInnerHTML={{ __html: STYLE }} />
       </head>
       <body>

@@ -136,7 +136,7 @@ function Chart({ takings }: { takings: Takings }): VNode {
           from {counted(payments, 'payment')}, of which {money(refunded)} was refunded
         </span>
       </p>
-      {/* biome-ignore lint/security/noDangerouslySetInnerHtml: the report's chart, which escapes its own text */}
+      {/* The report's chart, which escapes its own text. */}
       <div dangerouslySetInnerHTML={{ __html: chart }} />
       <details>
         <summary>As a table</summary>
