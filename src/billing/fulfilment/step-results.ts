@@ -1,6 +1,6 @@
 import type { EventEffects } from '../../ledger/effects/outcome.js';
 
-// What passes between the workflow and its activities, and so stands in workflow history: ids, never personal data.
+// What passes between the workflow and its activities, and so stands in workflow history: ids and amounts, never personal data.
 
 export interface EventRef {
   eventId: string;
