@@ -72,7 +72,7 @@ test('free credits run out, a pack adds more, and its refund takes them back', a
   await see(page, 'Headlines left: 0.');
 });
 
-test('the console is for support alone, and finds a buyer', async () => {
+test('the console is for support alone, who can find a buyer and refund them', async () => {
   const buyer = await signIn('cy@example.com');
   await buy(buyer, 'Buy a pack');
   expect((await buyer.goto('/console'))?.status()).toBe(403);
@@ -81,7 +81,12 @@ test('the console is for support alone, and finds a buyer', async () => {
   await page.getByRole('link', { name: 'Console' }).click();
   await page.getByRole('searchbox').fill('cy@example.com');
   await page.keyboard.press('Enter');
-  await see(page, '$5.00');
+  await page.getByRole('link', { name: 'Refund' }).click();
+  await press(page, 'Review');
+  await page.getByLabel('Reason').fill('Bought by mistake');
+  await press(page, 'Refund');
+  await see(page, 'Bought by mistake');
+  await expect.poll(() => shop.inbox.received({ to: 'cy@example.com', kind: 'refund' })).toHaveLength(1);
 });
 
 async function signIn(email: string): Promise<Page> {

@@ -49,7 +49,7 @@ export function catalogText(prices: DraftPrice[]): string {
 }
 
 export function configText(prices: DraftPrice[]): string {
-  return `import { defineConfig } from 'paidonce';
+  return `import { defineConfig } from 'paidonce/web'; // the entry that a bundled app can import too
 
 export default defineConfig({
   // What each price gives, by price id, lookup key or product id. Your app asks paidonce.has(account, feature).

@@ -30,12 +30,13 @@ export function ownTransport(send: SendMail): Transport {
 
 // `fetch` and Resend's SDK return a refusal and do not throw it. Taking that for a send would lose the mail silently.
 async function refusalIn(answer: unknown): Promise<Error | undefined> {
-  if (answer instanceof Response) {
-    const { ok, status } = answer;
-    const text = answer.bodyUsed ? '' : await readStart(answer, MAX_REPLY_BYTES).catch(() => '');
+  // By its shape, since Hono, undici and node-fetch each have a Response class of their own.
+  const { ok, status, bodyUsed, error } = Object(answer);
+  if (typeof ok === 'boolean' && typeof status === 'number') {
+    // Read even when it is ok, which frees its connection.
+    const text = bodyUsed ? '' : await readStart(answer as Response, MAX_REPLY_BYTES).catch(() => '');
     return ok ? undefined : Object.assign(new Error(`The provider answered ${status}. ${text}`), { status });
   }
-  const { error } = Object(answer) as { error?: unknown };
   if (!error) return undefined;
   if (error instanceof Error) return error;
   return Object.assign(new Error(Object(error).message ?? JSON.stringify(error)), { status: statusOf(error) });
