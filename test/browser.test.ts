@@ -118,6 +118,12 @@ describe.skipIf(skipBrowserTests)(skipBrowserTests ? NO_BROWSER : 'in Chromium',
       expect(await spinners()).toBe(0);
       expect(await page.content()).not.toContain(sale.email);
     }
+    await page.goto(`${shop.url}/success?session_id=cs_unknown&waited=58`);
+    await sees(page, 'We cannot confirm a payment yet');
+    expect([await spinners(), await page.getByRole('link').allInnerTexts()]).toEqual([
+      0,
+      ['Check again', 'Back to the shop', 'help@example.com'],
+    ]);
     expect(faults).toEqual([]);
   });
 });

@@ -1,5 +1,5 @@
 import { Client } from 'pg';
-import { createPaidonce } from '../../src/index.js';
+import { createPaidonce } from '../support/library.js';
 import { createDatabase } from '../../src/testing/services/index.js';
 import { atMost, median, percentile, type Row, table } from '../support/figures.js';
 import { seedLedger } from '../support/seed.js';

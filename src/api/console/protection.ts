@@ -10,7 +10,14 @@ const MAX_NAME_LENGTH = 200;
 
 /** On every reply. The pages have no script at all, and load nothing. */
 export const HEADERS = {
-  'Content-Security-Policy': `default-src 'none'; style-src ${hashSource(STYLE)}; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'`,
+  'Content-Security-Policy': [
+    "default-src 'none'",
+    `style-src ${hashSource(STYLE)}`,
+    'img-src data:',
+    "form-action 'self'",
+    "base-uri 'none'",
+    "frame-ancestors 'none'",
+  ].join('; '),
   'Cache-Control': 'no-store',
   // Addresses hold account ids, which Stripe and Temporal need not see. With no-referrer, forms would lose their Origin.
   'Referrer-Policy': 'same-origin',
@@ -60,9 +67,9 @@ export function requireRight(viewer: Viewer, needed: Right): void {
 /** A browser says where a form came from, and no page can make it lie. A request that does not say is refused. */
 export function requireOwnForm({ headers, url }: Request): void {
   const site = headers.get('sec-fetch-site');
-  // Browsers send that header only over HTTPS and to this machine.
+  // Browsers send that header only over HTTPS and to this machine. "none" is the operator's own doing, such as a reload.
   const origin = URL.parse(headers.get('origin') ?? '')?.host;
   const hosts = [headers.get('host') ?? new URL(url).host, headers.get('x-forwarded-host')];
-  if (site ? site === 'same-origin' : origin && hosts.includes(origin)) return;
+  if (site ? site === 'same-origin' || site === 'none' : origin && hosts.includes(origin)) return;
   throw new Forbidden('This form was not sent from the console itself, so nothing was done.');
 }

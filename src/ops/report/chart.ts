@@ -63,7 +63,8 @@ function column(
     const from = y(reached[side]);
     reached[side] += amount;
     const to = y(reached[side]);
-    const box = `x="${across(index + 0.1)}" width="${across(0.8)}" y="${Math.min(from, to).toFixed(1)}" height="${Math.abs(from - to).toFixed(1)}"`;
+    const [top, height] = [Math.min(from, to).toFixed(1), Math.abs(from - to).toFixed(1)];
+    const box = `x="${across(index + 0.1)}" width="${across(0.8)}" y="${top}" height="${height}"`;
     const title = escapeHtml(`${bar.label}, ${name}: ${formatMoney(amount, currency)}`);
     return amount === 0 ? [] : `<rect ${box} fill="${color}"><title>${title}</title></rect>`;
   });

@@ -46,7 +46,8 @@ ${CHART_STYLE}
 /** One page that needs no script, font or image from elsewhere, so that it can be mailed, filed and printed. */
 export function reportHtml(report: Report, findings: ReportFinding[]): string {
   const { month, currencies, unfinishedAt } = report;
-  const title = `Stripe report for ${DateTime.fromISO(month.label, { locale: DEFAULT_LOCALE }).toFormat('LLLL yyyy')}${unfinishedAt ? ', so far' : ''}`;
+  const name = DateTime.fromISO(month.label, { locale: DEFAULT_LOCALE }).toFormat('LLLL yyyy');
+  const title = `Stripe report for ${name}${unfinishedAt ? ', so far' : ''}`;
   return `<!doctype html>
 <html lang="en">
 <head>
@@ -105,8 +106,9 @@ function findingsTable(findings: ReportFinding[], zone: string): string {
 
 /** Cells are HTML. */
 function table(className: string, headings: string[], rows: string[][]): string {
+  const cell = (html: string, column: number): string => `<td data-label="${headings[column]}">${html}</td>`;
   return `<div class="scrolls"><table class="${className}">
 <thead><tr>${headings.map((heading) => `<th scope="col">${heading}</th>`).join('')}</tr></thead>
-<tbody>${rows.map((cells) => `<tr>${cells.map((cell, index) => `<td data-label="${headings[index]}">${cell}</td>`).join('')}</tr>`).join('\n')}</tbody>
+<tbody>${rows.map((cells) => `<tr>${cells.map(cell).join('')}</tr>`).join('\n')}</tbody>
 </table></div>`;
 }

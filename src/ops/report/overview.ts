@@ -54,7 +54,8 @@ export async function readOverview(sql: Sql, timeZone = DEFAULT_REPORT_TIME_ZONE
 // The condition is that of the index takings_by_time.
 async function takingsOn(sql: Sql, days: DateTime[]): Promise<Takings[]> {
   const rows = await sql.query<{ place: number; currency: string; payments: number; paid: number; refunded: number }>(
-    `select place, t.* from unnest($1::timestamptz[], $2::timestamptz[]) with ordinality as day (starts, ends, place), lateral (
+    `select place, t.*
+     from unnest($1::timestamptz[], $2::timestamptz[]) with ordinality as day (starts, ends, place), lateral (
        select currency, count(*) as payments, sum(collected)::bigint as paid, sum(amount_refunded)::bigint as refunded
        from paidonce.orders
        where paid_at >= starts and paid_at < ends and collected > 0

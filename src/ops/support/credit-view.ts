@@ -1,13 +1,19 @@
 import type { CreditOrder } from '../../billing/credits/credit-sales.js';
 import { creditsOfAccount, factsOfCredit } from '../../billing/credits/credit-table.js';
 import { type LotKind, sumOf } from '../../billing/credits/lot.js';
-import { balanceNamed, type CreditParts, type Refreshed, workOut } from '../../billing/credits/refresh.js';
+import {
+  type Balance,
+  balanceNamed,
+  type CreditParts,
+  type Refreshed,
+  workOut,
+} from '../../billing/credits/refresh.js';
 import type { CreditFacts } from '../../billing/credits/standing.js';
 import { type CreditStatement, statementOf } from '../../billing/credits/statement.js';
 import type { TopUpStatus } from '../../billing/credits/top-up-rules.js';
 import type { OrderRecord } from '../../billing/sales/order.js';
 import { fromUnix } from '../../platform/values/time.js';
-import { counted, dayText, numberText } from './phrases.js';
+import { counted, dayText, numberText, untilText } from './phrases.js';
 
 /** A balance of credits, and why it is what it is. */
 export interface CreditView extends CreditStatement {
@@ -38,17 +44,15 @@ const TOP_UPS: Record<TopUpStatus, string> = {
 };
 const MAX_LOTS_TOLD = 5;
 
+type Standing = Refreshed & Pick<Balance, 'terms'>;
+
 /** Each credit that the account has used, as the account would see it. Looking changes nothing, and opens no balance. */
-export async function standingsOf(
-  parts: CreditParts,
-  accountId: string,
-  suppose = (facts: CreditFacts) => facts,
-): Promise<Refreshed[]> {
-  const standings: Refreshed[] = [];
+export async function standingsOf(parts: CreditParts, accountId: string): Promise<Standing[]> {
+  const standings: Standing[] = [];
   for (const credit of (await creditsOfAccount(parts.db, accountId)).sort()) {
-    const balance = await balanceNamed(parts, { accountId, credit });
-    const facts = await factsOfCredit(parts.db, balance);
-    if (facts) standings.push({ facts, standing: await workOut(parts.db, suppose(facts), balance.terms, true) });
+    const { terms } = await balanceNamed(parts, { accountId, credit });
+    const facts = await factsOfCredit(parts.db, { accountId, credit });
+    if (facts) standings.push({ facts, terms, standing: await workOut(parts.db, facts, terms, true) });
   }
   return standings;
 }
@@ -79,7 +83,8 @@ function sumsText({ standing: { changes, balance } }: Refreshed): string {
 
 function lotText({ kind, amount, left, startsAt, expiresAt, reason }: CreditStatement['lots'][number]): string {
   const source = `${SOURCES[kind]} on ${dayText(startsAt)}${reason ? ` (“${reason}”)` : ''}`;
-  return `${numberText(left)} are left of ${numberText(amount)} ${source}${expiresAt ? `, and last until ${dayText(expiresAt)}` : ''}.`;
+  const end = expiresAt ? `, and last${untilText(expiresAt)}` : '';
+  return `${numberText(left)} are left of ${numberText(amount)} ${source}${end}.`;
 }
 
 /** The account's balances now, and as they would be after this much more of the order is refunded. */
@@ -98,10 +103,11 @@ export async function balancesAroundRefund(
     });
     return { ...facts, orders: facts.orders.map((order) => (order.id === id ? withRefund(order) : order)) };
   };
-  const [before, after] = await Promise.all([standingsOf(parts, accountId), standingsOf(parts, accountId, refunded)]);
-  return before.map(({ facts: { credit }, standing }) => ({
-    credit,
-    before: standing.balance,
-    after: after.find(({ facts }) => facts.credit === credit)?.standing.balance ?? standing.balance,
-  }));
+  return Promise.all(
+    (await standingsOf(parts, accountId)).map(async ({ facts, terms, standing }) => ({
+      credit: facts.credit,
+      before: standing.balance,
+      after: (await workOut(parts.db, refunded(facts), terms, true)).balance,
+    })),
+  );
 }

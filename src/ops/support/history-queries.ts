@@ -58,14 +58,14 @@ export interface FoundSubscription extends Sale {
   endedAt: IsoTime | null;
 }
 
-const SELECT_ORDERS = `select ${SALE}, payment_state, amount, collected, amount_refunded, currency, failure, paid_at, created_at,
-    payment_id, intent_id, charge_id, invoice_id, subscription_id, refunds, disputes,
+const SELECT_ORDERS = `select ${SALE}, payment_state, amount, collected, amount_refunded, currency, failure,
+    paid_at, created_at, payment_id, intent_id, charge_id, invoice_id, subscription_id, refunds, disputes,
     (select coalesce(jsonb_agg(jsonb_build_object(
        'description', l -> 'description', 'quantity', l -> 'quantity', 'priceId', l -> 'priceId')), '[]')
      from jsonb_array_elements(lines) l) as items
   from paidonce.orders`;
-const SELECT_SUBSCRIPTIONS = `select ${SALE}, plan, coalesce(access -> 0 ->> 'description', lines -> 0 ->> 'description', id) as plan_name,
-    current_period_end, cancel_at, access_until, started_at, ended_at
+const SELECT_SUBSCRIPTIONS = `select ${SALE}, plan, current_period_end, cancel_at, access_until, started_at, ended_at,
+    coalesce(access -> 0 ->> 'description', lines -> 0 ->> 'description', id) as plan_name
   from paidonce.subscriptions`;
 
 export function ordersWithIds(sql: Sql, ids: string[]): Promise<FoundOrder[]> {
@@ -123,7 +123,8 @@ const GRANT = `account_id, feature, quantity, source_id, since, starts_at, expir
 
 export function grantsOfAccounts(sql: Sql, accountIds: string[], limit: number): Promise<FoundGrant[]> {
   return sql.query(
-    `select ${GRANT} from paidonce.grants g where account_id = any ($1) order by since desc, source_id, line, feature limit $2`,
+    `select ${GRANT} from paidonce.grants g where account_id = any ($1)
+     order by since desc, source_id, line, feature limit $2`,
     [accountIds, limit],
   );
 }

@@ -95,14 +95,16 @@ export function actionsAbout(
   limit: number,
 ): Promise<ManualAction[]> {
   return sql.query(
-    `select ${COLUMNS} from paidonce.manual_actions where target = any ($1) or account_id = any ($2) order by id desc limit $3`,
+    `select ${COLUMNS} from paidonce.manual_actions where target = any ($1) or account_id = any ($2)
+     order by id desc limit $3`,
     [targets, accountIds, limit],
   );
 }
 
 /** Notes that Stripe has done what an action asked for. */
 export async function markAnswered(sql: Sql, id: number, details: ActionDetails): Promise<ManualAction> {
-  const text = `update paidonce.manual_actions set details = details - 'unanswered' || $2 where id = $1 returning ${COLUMNS}`;
+  const text = `update paidonce.manual_actions set details = details - 'unanswered' || $2
+    where id = $1 returning ${COLUMNS}`;
   return (await sql.query<ManualAction>(text, [id, asJson(details)]))[0] as ManualAction;
 }
 

@@ -159,10 +159,11 @@ export async function previewMove({ db }: Parts, typedFrom: string, typedTo: str
        (select count(*) from paidonce.subscriptions where account_id = $1) as subscriptions`,
     [from],
   );
+  const sales = `${counted(counts?.orders ?? 0, 'order')} and ${counted(counts?.subscriptions ?? 0, 'subscription')}`;
   const access = (await entitlementsOf(db, from)).map(featureText);
   return preview(
     [
-      `Moves everything from ${from} to ${to}: ${counted(counts?.orders ?? 0, 'order')} and ${counted(counts?.subscriptions ?? 0, 'subscription')}, with any grants, credits and Stripe customer.`,
+      `Moves everything from ${from} to ${to}: ${sales}, with any grants, credits and Stripe customer.`,
       access.length > 0 && `${to} gets ${listText(access)}, and ${from} is left with nothing.`,
       NOTHING_IN_STRIPE,
     ],

@@ -1,5 +1,6 @@
 import { UNFINISHED } from '../../ledger/backlog.js';
 import type { Finding, FindingKind } from '../../ledger/findings/finding.js';
+import { PAYMENT_EVENT_TYPES } from '../../ledger/routing.js';
 import type { IsoTime } from '../../platform/public-types.js';
 import { distinct } from '../../platform/values/lists.js';
 import type { ViewParts } from './account-view.js';
@@ -46,11 +47,11 @@ export function inbox(parts: ViewParts, page: number): Promise<Inbox> {
 }
 
 export function problemsOfAccount(parts: ViewParts, accountId: string): Promise<Inbox> {
-  return listProblems(parts, { findings: 'account_id = $3', events: 'account_id = $3' }, [accountId]);
+  return listProblems(parts, { findings: 'account_id = $4', events: 'account_id = $4' }, [accountId]);
 }
 
 export function problemsAmong(parts: ViewParts, findingIds: number[], eventIds: string[]): Promise<Inbox> {
-  return listProblems(parts, { findings: 'id = any ($3)', events: 'event_id = any ($4)' }, [findingIds, eventIds]);
+  return listProblems(parts, { findings: 'id = any ($4)', events: 'event_id = any ($5)' }, [findingIds, eventIds]);
 }
 
 /** The most urgent first, and among those, whoever has waited longest. */
@@ -70,13 +71,18 @@ async function listProblems(
        select id as finding_id, null as event_id, urgency, opened_at as since
        from paidonce.findings where closed_at is null and ${where.findings}
        union all
-       select null, event_id, case when urgent and entitled_at is null and status <> 'terminated' then 'page' else 'alert' end, received_at
+       select null, event_id, case when urgent and event_type = any ($3) and entitled_at is null and status <> 'terminated'
+         then 'page' else 'alert' end, received_at
        from paidonce.stripe_events e
        where ${where.events} and (${UNFINISHED} or status = 'terminated') and case when status = 'terminated'
-         then not exists (select from paidonce.findings where kind = 'event_terminated' and subject = e.event_id and (closed_at is null or resolution is not null))
+         then not exists (
+           select from paidonce.findings
+           where kind = 'event_terminated' and subject = e.event_id and (closed_at is null or resolution is not null))
+         -- One that waits for a stuck event is looked at again and again, and is no second problem.
+         when status = 'waiting' then run_at < now() - ${STUCK_AFTER}
          else last_error is not null or coalesce(retried_at, received_at) < now() - ${STUCK_AFTER} end) problems
      order by array_position(array['page', 'alert', 'quiet'], urgency), since, finding_id, event_id limit $1 offset $2`,
-    [PAGE_SIZE, (page - 1) * PAGE_SIZE, ...values],
+    [PAGE_SIZE, (page - 1) * PAGE_SIZE, PAYMENT_EVENT_TYPES, ...values],
   );
   const eventIds = distinct(rows.map((row) => row.eventId));
   const [findings, events, effects] = await Promise.all([

@@ -34,11 +34,14 @@ const PLACES = `
   places (at, rank, kind, id, part) as (
     select started_at, 1, 'subscription', id, 'start' from subscriptions
     union all select at, 2, 'payment', id, '' from orders
-    union all select (each ->> 'createdAt')::timestamptz, 3, 'refund', id, each ->> 'id' from orders, jsonb_array_elements(refunds) each where refunds <> '[]'
-    union all select (each ->> 'createdAt')::timestamptz, 4, 'dispute', id, each ->> 'id' from orders, jsonb_array_elements(disputes) each where disputes <> '[]'
+    union all select (each ->> 'createdAt')::timestamptz, 3, 'refund', id, each ->> 'id'
+      from orders, jsonb_array_elements(refunds) each where refunds <> '[]'
+    union all select (each ->> 'createdAt')::timestamptz, 4, 'dispute', id, each ->> 'id'
+      from orders, jsonb_array_elements(disputes) each where disputes <> '[]'
     union all select ended_at, 5, 'subscription', id, 'end' from subscriptions where ended_at is not null
     union all select created_at, 6, 'action', id::text, '' from paidonce.manual_actions where account_id = $1
-    union all select received_at, 7, 'event', event_id, '' from paidonce.stripe_events where account_id = $1 and status not in ('covered', 'ignored')
+    union all select received_at, 7, 'event', event_id, ''
+      from paidonce.stripe_events where account_id = $1 and status not in ('covered', 'ignored')
     union all select coalesce(done_at, created_at), 8, 'mail', key, '' from paidonce.effects
       where kind = 'mail' and source_id = any (array(select id from orders union all select id from subscriptions)))
   select * from (
