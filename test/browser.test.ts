@@ -80,6 +80,7 @@ describe.skipIf(skipBrowserTests)(skipBrowserTests ? NO_BROWSER : 'in Chromium',
     await sees(page, 'The field guide');
     await page.goto(url);
     await click('Ask a question (10 left)');
+    await page.getByText('You have 9 questions left.').waitFor();
     await page.reload();
     await page.getByText('You have 9 questions left.').waitFor();
 

@@ -128,6 +128,9 @@ describe("dev, in a folder whose .env names the user's own services", START, () 
       code: 0,
       output: expect.stringMatching(/works on the dev.*Granted pro/s),
     });
+    expect(await startCommand(['reconcile'], plain, { DATABASE_URL: undefined }).ended).toMatchObject({
+      output: expect.stringMatching(/Checked(?!.*would not let)/s),
+    });
     expect(await accessOf(dev.env, 'user_70')).toEqual(['pro']);
     expect((await run({ DATABASE_URL: `${dev.env.DATABASE_URL}_other` })).output).toContain(
       'There is no paidonce.config.ts',

@@ -14,7 +14,12 @@ function adapt(handler: (request: Request) => Promise<Response>): RequestListene
     const headers = request.headers as Record<string, string>;
     const body = Readable.toWeb(request) as ReadableStream;
     const reply = await handler(
-      new Request(`http://${headers.host}${request.url}`, { method: 'POST', headers, body, duplex: 'half' }),
+      new Request(`http://${headers.host}${request.url}`, {
+        method: 'POST',
+        headers,
+        body,
+        duplex: 'half',
+      } as RequestInit),
     );
     response.statusCode = reply.status;
     response.end(await reply.text());

@@ -1,7 +1,7 @@
 import { Client } from 'pg';
-import { createPaidonce } from '../support/library.js';
 import { createDatabase } from '../../src/testing/services/index.js';
 import { atMost, median, percentile, type Row, table } from '../support/figures.js';
+import { library } from '../support/library.js';
 import { seedLedger } from '../support/seed.js';
 import { defineSuite, progress } from '../support/suite.js';
 import { timed, times } from '../support/waiting.js';
@@ -25,7 +25,7 @@ export const supportConsole = defineSuite({
 /** The newest orders are of the last 30 days, and the very newest are one account's, each with credits and five workflows. */
 export async function seedShop(url: string, sizes: Sizes): Promise<void> {
   const { orders, ordersOfTheMonth, eventsOfOneAccount, problems } = sizes;
-  const paidonce = createPaidonce(CONFIG, { env: { DATABASE_URL: url } });
+  const paidonce = library().createPaidonce(CONFIG, { env: { DATABASE_URL: url } });
   const client = new Client({ connectionString: url });
   const newest = (count: number, prefix = 'cs_seed_'): string =>
     `(select '${prefix}' || n from generate_series(${orders - Math.ceil(count) + 1}, ${orders}) n)`;
@@ -70,7 +70,7 @@ function pagesOf({ orders }: Sizes): [name: string, query: string, says: string]
 }
 
 export async function timePages(url: string, sizes: Sizes): Promise<string> {
-  const paidonce = createPaidonce(CONFIG, { env: { DATABASE_URL: url } });
+  const paidonce = library().createPaidonce(CONFIG, { env: { DATABASE_URL: url } });
   const handler = paidonce.console({ authorize: () => ({ name: 'bench', rights: 'money' }) });
   const open = async (query: string, says: string): Promise<void> => {
     const reply = await handler(new Request(`http://localhost/console?${query}`));

@@ -73,6 +73,7 @@ export async function startStack(asked: StackOptions, print: Print, cleanUps: Cl
   const paidonce = await migrated(engine, cleanUps);
   const webhookUrl = asked.forwardTo?.href ?? url + WEBHOOK_PATH;
   if (kept && simulated) {
+    for (const id of simulated.config.connectedAccounts ?? []) kept.stripe.addConnectedAccount(id);
     kept.list(pricesOf(config, simulated.keys));
     kept.follow({ db: engine.db, log: feed, line: lineOfKey(simulated.keys[0]) });
     if (asked.forwardTo) kept.forwardTo(webhookUrl, (event, status) => feed.forwarded(event, status));

@@ -80,6 +80,11 @@ export class Simulator extends BillingActions {
     return id;
   }
 
+  /** Lets the key read a connected account that has sold nothing yet. */
+  addConnectedAccount(id: string): void {
+    this.world.storeOf(id);
+  }
+
   /** Stops the server and all deliveries. */
   async close(): Promise<void> {
     const closed = new Promise((resolve) => this.server?.close(resolve));
