@@ -128,7 +128,7 @@ describe("dev, in a folder whose .env names the user's own services", START, () 
       code: 0,
       output: expect.stringMatching(/works on the dev.*Granted pro/s),
     });
-    expect(await startCommand(['reconcile'], plain, { DATABASE_URL: undefined }).ended).toMatchObject({
+    expect(await startCommand(['reconcile', '--dry-run'], plain, { DATABASE_URL: undefined }).ended).toMatchObject({
       output: expect.stringMatching(/Checked(?!.*would not let)/s),
     });
     expect(await accessOf(dev.env, 'user_70')).toEqual(['pro']);

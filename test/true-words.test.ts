@@ -159,6 +159,18 @@ describe.concurrent("the success page, the workflow's result and support's answe
     });
   });
 
+  test('for a subscription whose first bank debit is under way', async () => {
+    expect(await told(subscribe('debit', { bankDebit: true }))).toMatchObject({
+      outcome: { state: 'paid', reason: 'payment_pending' },
+      heading: 'Your subscription has started',
+    });
+  });
+
+  test('for a pack from before credits began', async () => {
+    const { result } = await told(buy('early', { price: 'price_pack', created: new Date('2020-01-01') }));
+    expect(result).toBe('paid $20.00, no tokens: it was paid before creditsFrom, balance 0 tokens');
+  });
+
   test('for a second pass, which ends after the first', async () => {
     const pass = (created?) => told(buy('passes', { price: 'price_pass', created }));
     const ends = [await pass(new Date(Date.now() - 60_000)), await pass()].map(({ result }) =>

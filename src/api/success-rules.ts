@@ -20,6 +20,7 @@ export const VIEWS: Record<View, { icon: Icon; again?: true }> = {
   paid: { icon: 'tick' },
   free: { icon: 'tick' },
   trial: { icon: 'tick' },
+  payment_pending: { icon: 'tick' },
   saved: { icon: 'tick' },
   partly_unmatched: { icon: 'note' },
   unmatched: { icon: 'note', again: true },

@@ -155,6 +155,7 @@ export type CheckoutReason =
   | 'ignored'
   | 'free'
   | 'trial'
+  | 'payment_pending'
   | 'partly_unmatched'
   | 'authorised'
   | 'action_required'

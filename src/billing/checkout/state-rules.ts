@@ -29,6 +29,7 @@ interface CheckoutSubscription extends CheckoutSale {
   status: string;
   isEntitled: boolean;
   hasAccess: boolean;
+  awaitsPayment: boolean;
 }
 
 /** What is stored about one Session. Beside a subscription, the order is its first invoice. */
@@ -77,6 +78,7 @@ function outcomeOfSubscription(
     return { state: 'failed', reason: status === 'paused' ? status : (takenBack ?? 'overdue') };
   if (status === 'past_due' || status === 'unpaid') return paid('overdue');
   if (takenBack === 'refunded') return paid(takenBack);
+  if (subscription.awaitsPayment && !firstInvoice) return paid('payment_pending');
   return paid(status === 'trialing' ? 'trial' : shortfallOf(subscription, firstInvoice));
 }
 

@@ -22,7 +22,7 @@ export async function checkoutNews(sql: Sql, sessionIds: string[]): Promise<Map<
      left join paidonce.payment_attempts a on a.session_id = asked_id
      left join lateral (
        select jsonb_build_object(${SALE}, 'isEntitled', entitled_by is not null,
-         'hasAccess', coalesce(access_until > paidonce.now(), false)) as facts
+         'hasAccess', coalesce(access_until > paidonce.now(), false), 'awaitsPayment', unpaid_payment_ids <> '{}') as facts
        from paidonce.subscriptions where session_id = asked_id limit 1) s on true
      left join lateral (
        select jsonb_build_object(${SALE}, 'entitledStatus', entitled_status, 'paymentState', payment_state,

@@ -216,6 +216,6 @@ class EntitlementStep {
     const standing: StandingGrant[] = stored ?? grants;
     const access = grants.length > 0 ? accessPhrases(standing, now) : [hadGrants ? 'access ended' : words.ifNothing];
     this.granted ||= standing.some(({ revoked, expiresAt }) => !revoked && (!expiresAt || expiresAt > now));
-    this.phrases.push(words.state, ...access, ...creditPhrases(sourceId, words.credits, balances), words.shortfall);
+    this.phrases.push(words.state, ...access, ...creditPhrases(sourceId, words, balances), words.shortfall);
   }
 }

@@ -38,13 +38,15 @@ export interface SaleWords {
   shortfall: string | null;
   /** The credits that a paid order names. */
   credits: string[];
+  isInvoice?: true;
 }
 
 export function wordsOfOrder(order: OrderRecord): SaleWords {
   const state = moneyPhrase(order);
   const credits = order.paidAt && order.accountId && !order.unmatched ? creditsIn(order.lines) : [];
   // The subscription's own words tell of the plan.
-  if (order.subscriptionId) return { state: `invoice ${state}`, credits, ifNothing: null, shortfall: null };
+  if (order.subscriptionId)
+    return { state: `invoice ${state}`, credits, isInvoice: true, ifNothing: null, shortfall: null };
   const unowned = order.status === 'paid' && !order.accountId ? 'it names no account, customer or address' : null;
   return { state, credits, ...whatIsLacking(order, unowned, credits) };
 }
@@ -110,12 +112,12 @@ function featureList(grants: StandingGrant[]): string {
 }
 
 /** What an order's lots now give, what was taken back, and the balance that the account is left with. */
-export function creditPhrases(orderId: string, credits: string[], balances: Refreshed[]): string[] {
+export function creditPhrases(orderId: string, { credits, isInvoice }: SaleWords, balances: Refreshed[]): string[] {
   return balances
     .filter(({ facts }) => credits.includes(facts.credit))
     .flatMap(({ facts: { credit, now }, standing }) => {
-      const own = standing.lots.filter((lot) => sourceOfLot(lot).orderId === orderId && lot.startsAt <= now);
-      const running = own.filter((lot) => (lot.endsAt ?? Number.POSITIVE_INFINITY) > now);
+      const own = standing.lots.filter((lot) => sourceOfLot(lot).orderId === orderId);
+      const running = own.filter((lot) => lot.startsAt <= now && (lot.endsAt ?? Number.POSITIVE_INFINITY) > now);
       const given = sumOf(running.map((lot) => ({ amount: amountAfterCuts(lot) })));
       const end = timeOrNull(running[0]?.endsAt);
       const taken = -sumOf(
@@ -123,6 +125,7 @@ export function creditPhrases(orderId: string, credits: string[], balances: Refr
       );
       return [
         ...(given > 0 ? [`granted ${given} ${credit}${end ? ` until ${minuteOf(end)}` : ''}`] : []),
+        ...(own.length === 0 && !isInvoice ? [`no ${credit}: it was paid before creditsFrom`] : []),
         ...(taken > 0 ? [`${taken} ${credit} taken back`] : []),
         `balance ${standing.balance} ${credit}`,
       ];

@@ -42,6 +42,7 @@ export interface FoundOrder extends Sale {
   chargeId: string | null;
   invoiceId: string | null;
   subscriptionId: string | null;
+  billingReason: string | null;
   refunds: Refund[];
   disputes: Dispute[];
 }
@@ -59,7 +60,7 @@ export interface FoundSubscription extends Sale {
 }
 
 const SELECT_ORDERS = `select ${SALE}, payment_state, amount, collected, amount_refunded, currency, failure,
-    paid_at, created_at, payment_id, intent_id, charge_id, invoice_id, subscription_id, refunds, disputes,
+    paid_at, created_at, payment_id, intent_id, charge_id, invoice_id, subscription_id, billing_reason, refunds, disputes,
     (select coalesce(jsonb_agg(jsonb_build_object(
        'description', l -> 'description', 'quantity', l -> 'quantity', 'priceId', l -> 'priceId')), '[]')
      from jsonb_array_elements(lines) l) as items

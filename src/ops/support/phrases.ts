@@ -54,8 +54,9 @@ export function featureText({
 }
 
 /** Such as "$20.00 for Pro". */
-export function purchaseText(order: Pick<FoundOrder, 'items' | 'currency'>, amount: number): string {
-  const items = listText(order.items.map((item) => shorten(labelOfLine(item), 80)));
+export function purchaseText(order: Pick<FoundOrder, 'items' | 'currency' | 'billingReason'>, amount: number): string {
+  const labels = order.items.map((item) => shorten(labelOfLine(item), 80));
+  const items = order.billingReason === 'subscription_update' ? 'a change of plan' : listText(labels);
   return `${formatMoney(amount, order.currency)}${items && ` for ${items}`}`;
 }
 

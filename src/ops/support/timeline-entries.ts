@@ -130,7 +130,7 @@ export class EntryWriter {
       stripeUrl: id.startsWith('evt_') ? this.links.inStripe(id, event) : null,
       workflowUrl: this.links.workflow(event),
     };
-    return entry('event', event.receivedAt, { id, tone, title: `${eventType}: ${states[status]}`, ...links });
+    return entry('event', event.receivedAt, { id, tone, title: `Event ${eventType}`, note: states[status], ...links });
   }
 
   private workflow(eventId: string | null): string | null {

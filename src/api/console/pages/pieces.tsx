@@ -114,9 +114,7 @@ export function Entries({ entries, scope }: { entries: TimelineEntry[]; scope: S
         <li key={entry.id} class={`${entry.kind} ${entry.tone}`}>
           <Time at={entry.at} />
           <div>
-            <p class="title">{entry.title}</p>
-            {entry.note && <p class="muted">{entry.note}</p>}
-            {entry.id && <code>{entry.id}</code>}
+            <Wording entry={entry} />
             <p class="actions">
               {entry.actions.map((name) => (
                 <ActionLink key={name} scope={scope} name={name} id={entry.id} />
@@ -129,6 +127,29 @@ export function Entries({ entries, scope }: { entries: TimelineEntry[]; scope: S
         </li>
       ))}
     </ol>
+  );
+}
+
+/** An event that went well is folded away, so that payments and mails stand out. */
+function Wording({ entry: { kind, tone, title, note, id } }: { entry: TimelineEntry }): VNode {
+  const more = (
+    <>
+      {note && <p class="muted">{note}</p>}
+      {id && <code>{id}</code>}
+    </>
+  );
+  if (kind === 'event' && tone === 'plain')
+    return (
+      <details>
+        <summary class="title">{title}</summary>
+        {more}
+      </details>
+    );
+  return (
+    <>
+      <p class="title">{title}</p>
+      {more}
+    </>
   );
 }
 
