@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { ACTIONS } from '../src/api/console/actions.js';
+import { listen, withConsole } from '../src/api/server.js';
 import { type ConsoleShop, consoleShop } from './support/console.js';
 
 let shop: ConsoleShop;
@@ -66,6 +67,17 @@ describe('who may do what', () => {
   test('there is no console without authorize', () => {
     for (const options of [undefined, {}, { authorize: true }])
       expect(() => shop.paidonce.console(options)).toThrow(/needs authorize/);
+  });
+
+  test('serve has it at /console only where the config says who may use it', async () => {
+    const statusWith = async (options) => {
+      const server = await listen(shop.engine, withConsole(shop.paidonce, options), 0, '127.0.0.1');
+      return (await fetch(`http://127.0.0.1:${server.port}/console`).finally(server.stop)).status;
+    };
+    expect([
+      await statusWith(undefined),
+      await statusWith({ authorize: () => ({ name: 'rita', rights: 'read' }) }),
+    ]).toEqual([404, 200]);
   });
 
   test('every page refuses a stranger and tells them nothing, and opens to a reader', async () => {
