@@ -84,7 +84,11 @@ export class Engine {
     this.timing = { ...DEFAULT_TIMING, ...options.timing };
     this.hooks = namedHooks(config.hooks);
     const hookedTypes = new Set(hookedEventTypes(this.hooks.keys()));
-    this.routing = { livemode: settings.livemode, hasEventHook: (type) => hookedTypes.has(type) };
+    this.routing = {
+      livemode: settings.livemode,
+      hasEventHook: (type) => hookedTypes.has(type),
+      hasGrace: (config.graceDays ?? 1) >= 1,
+    };
     this.log = options.logger ?? jsonLogger(settings.logLevel);
     this.describe = errorDescriber(secretsOf(settings));
     this.reportError = errorReporter(config.onError, this);

@@ -7,6 +7,7 @@ import { supportConsole } from './console.js';
 import { credits } from './credits.js';
 import { headline } from './headline.js';
 import { library } from './library.js';
+import { limits } from './limits.js';
 import { memory } from './memory.js';
 import { neighbours } from './neighbours.js';
 import { profile } from './profile.js';
@@ -23,7 +24,7 @@ import { success } from './success.js';
 import { tracing } from './tracing.js';
 
 export const SUITES: Record<string, Suite> = {
-  ...{ headline, release, replies, stored, memory, distances, processes },
+  ...{ headline, limits, release, replies, stored, memory, distances, processes },
   ...{ charges, subscriptions, burst, hooks, lines, access, selling, credits, success, library, startup },
   ...{ stuck, neighbours, reconcile, operators, console: supportConsole, profile },
   ...{ 'cold-start': coldStart, tracing },

@@ -29,7 +29,7 @@ export const PAIDONCE: System = {
   migrate: [COMMAND, 'migrate'],
   schema: 'paidonce',
   workflowType: 'stripeEvent',
-  unfinishedSql: `select from paidonce.stripe_events where status = 'waiting'
+  unfinishedSql: `select from paidonce.stripe_events where status = 'waiting' and not coalesce(held_until > now(), false)
     union all select from paidonce.stripe_events where status = 'pending' and started_at is null
     union all select from paidonce.stripe_events where status = 'pending' and started_at is not null limit 1`,
   recordedSql: `select from paidonce.stripe_events where event_type = 'checkout.session.completed' and event_id = any ($1)`,
@@ -37,14 +37,21 @@ export const PAIDONCE: System = {
 
 export function lastRelease(): System {
   const command = lastReleaseCommand();
-  return { ...PAIDONCE, name: LAST_RELEASE.version, args: [command, 'serve'], migrate: [command, 'migrate'] };
+  const unfinishedSql = `select from paidonce.stripe_events where status in ('waiting', 'pending') limit 1`;
+  return {
+    ...PAIDONCE,
+    unfinishedSql,
+    name: LAST_RELEASE.version,
+    args: [command, 'serve'],
+    migrate: [command, 'migrate'],
+  };
 }
 
 export const TEXTBOOK: System = {
   name: 'Textbook',
   args: script('textbook/main.ts'),
   schema: 'textbook',
-  workflowType: 'fulfilCheckout',
+  workflowType: 'fulfilSale',
   unfinishedSql: 'select from textbook.orders where receipt_sent_at is null limit 1',
 };
 

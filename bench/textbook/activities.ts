@@ -27,26 +27,51 @@ export interface Order {
 export interface Activities {
   /** Null for a Session that is not paid. */
   recordOrder(sessionId: string): Promise<Order | null>;
+  recordRenewal(invoiceId: string): Promise<Order | null>;
   grantAccess(order: Order): Promise<void>;
   sendReceipt(order: Order): Promise<void>;
 }
 
+export type Paced = <Result>(call: () => Promise<Result>) => Promise<Result>;
+
 /** Each is safe to retry. */
-export function createActivities(stripe: Stripe, pool: Pool, mail: Transporter): Activities {
+export function createActivities(stripe: Stripe, pool: Pool, mail: Transporter, paced: Paced): Activities {
+  const record = async (
+    order: Pick<Order, 'id' | 'accountId' | 'email'>,
+    amount: number | null,
+    currency: string | null,
+    lines: { quantity: number | null; description: string | null }[],
+  ): Promise<Order> => {
+    await pool.query(
+      `insert into textbook.orders (id, account_id, email, amount, currency) values ($1, $2, $3, $4, $5)
+       on conflict do nothing`,
+      [order.id, order.accountId, order.email, amount, currency],
+    );
+    const items = lines.map((line) => `${line.quantity} x ${line.description}`);
+    return { ...order, items, total: `${((amount ?? 0) / 100).toFixed(2)} ${currency?.toUpperCase()}` };
+  };
   return {
     async recordOrder(id) {
-      const session = await stripe.checkout.sessions.retrieve(id, { expand: ['line_items'] });
+      const session = await paced(() => stripe.checkout.sessions.retrieve(id, { expand: ['line_items'] }));
       if (session.payment_status === 'unpaid') return null;
-      const { amount_total: amount, currency } = session;
-      const accountId = session.client_reference_id ?? id;
-      const email = session.customer_details?.email ?? null;
-      await pool.query(
-        `insert into textbook.orders (id, account_id, email, amount, currency) values ($1, $2, $3, $4, $5)
-         on conflict do nothing`,
-        [id, accountId, email, amount, currency],
+      const order = {
+        id,
+        accountId: session.client_reference_id ?? id,
+        email: session.customer_details?.email ?? null,
+      };
+      return record(order, session.amount_total, session.currency, session.line_items?.data ?? []);
+    },
+
+    async recordRenewal(id) {
+      const invoice = await paced(() => stripe.invoices.retrieve(id));
+      if (invoice.status !== 'paid') return null;
+      const accountId = invoice.parent?.subscription_details?.metadata?.account_id ?? String(invoice.customer);
+      return record(
+        { id, accountId, email: invoice.customer_email },
+        invoice.total,
+        invoice.currency,
+        invoice.lines.data,
       );
-      const items = session.line_items?.data.map((line) => `${line.quantity} x ${line.description}`) ?? [];
-      return { id, accountId, email, items, total: `${((amount ?? 0) / 100).toFixed(2)} ${currency?.toUpperCase()}` };
     },
 
     async grantAccess({ id, accountId }) {

@@ -6,25 +6,29 @@ import { parseArgs } from 'node:util';
 import { Client, Connection, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { createTransport, type Transporter } from 'nodemailer';
+import PQueue from 'p-queue';
 import { Pool } from 'pg';
 import { SENDS_AT_ONCE } from '../../src/platform/mail/mailer.js';
 import { DATABASE_CONNECTIONS, serveWebhook, stripeClient, variable } from '../support/baseline.js';
 import { bundleOf } from '../support/bundle.js';
-import { createActivities, SCHEMA } from './activities.js';
+import { createActivities, type Paced, SCHEMA } from './activities.js';
 
 const address = variable('TEMPORAL_ADDRESS');
 const namespace = process.env.TEMPORAL_NAMESPACE ?? 'default';
 const taskQueue = process.env.TEMPORAL_TASK_QUEUE ?? 'textbook';
 const stripe = stripeClient();
+/** One under what Stripe allows an endpoint. */
+const PACED_RPS = 24;
 
 function startApi(): void {
   const client = new Client({ connection: Connection.lazy({ address }), namespace });
   const secret = variable('STRIPE_WEBHOOK_SECRET');
   serveWebhook(async (body, signature) => {
     const event = stripe.webhooks.constructEvent(body, signature, secret);
-    if (event.type !== 'checkout.session.completed') return;
+    const isRenewal = event.type === 'invoice.paid' && event.data.object.billing_reason === 'subscription_cycle';
+    if (event.type !== 'checkout.session.completed' && !isRenewal) return;
     try {
-      await client.workflow.start('fulfilCheckout', {
+      await client.workflow.start('fulfilSale', {
         taskQueue,
         workflowId: event.id,
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
@@ -47,6 +51,12 @@ function pooledMail(): Transporter {
   return createTransport({ host, port: Number(port), ...pooling, getSocket }, { from: variable('MAIL_FROM') });
 }
 
+/** Spaces the calls to Stripe evenly, which keeps just under its limit. A run that lifts the limit sets the variable. */
+function pacer(): Paced {
+  const queue = new PQueue({ intervalCap: 1, interval: 1000 / PACED_RPS });
+  return process.env.STRIPE_MAX_RPS ? (call) => call() : (call) => queue.add(call);
+}
+
 async function createWorker(): Promise<Worker> {
   const pool = new Pool({ connectionString: variable('DATABASE_URL'), max: DATABASE_CONNECTIONS });
   pool.on('error', (error) => console.error(error.message));
@@ -57,7 +67,7 @@ async function createWorker(): Promise<Worker> {
     namespace,
     taskQueue,
     workflowBundle: bundleOf(join(__dirname, 'workflows.ts')),
-    activities: createActivities(stripe, pool, pooledMail()),
+    activities: createActivities(stripe, pool, pooledMail(), pacer()),
   });
 }
 

@@ -25,7 +25,7 @@ export async function hasCaughtUp(rig: Rig, load: Load, except: string[] = []): 
 export async function hasFinished(rig: Rig, receivedBy: Date | 'infinity', except: string[] = []): Promise<boolean> {
   // Spelled so that each of the ledger's partial indexes applies, as this is asked five times a second.
   const unfinished = await rig.query(
-    `select from paidonce.stripe_events where (status = 'waiting' or status = 'pending' and started_at is null
+    `select from paidonce.stripe_events where (status = 'waiting' and run_at < now() + interval '1 minute' or status = 'pending' and started_at is null
        or status = 'pending' and started_at is not null) and received_at <= $1 and event_id <> all ($2) limit 1`,
     [receivedBy, except],
   );

@@ -8,6 +8,9 @@ import { PAYMENT_EVENT_TYPES, saysBuyerPaid } from './routing.js';
 export const UNFINISHED = `(status = 'waiting' or status = 'pending' and started_at is null
   or status = 'pending' and started_at is not null)`;
 
+/** From when an unfinished event has been waited for. */
+export const DUE_SINCE = 'greatest(coalesce(retried_at, received_at), held_until)';
+
 /** Bounds the payloads that one look at a long backlog opens. */
 const MAX_PAYMENTS_EXAMINED = 1_000;
 
@@ -21,9 +24,9 @@ export interface Overdue {
   lastError: string | null;
 }
 
-const OLDER = `select *, coalesce(retried_at, received_at) + $1 * interval '1 ms' as latest_at
+const OLDER = `select *, ${DUE_SINCE} + $1 * interval '1 ms' as latest_at
   from paidonce.stripe_events
-  where ${UNFINISHED} and coalesce(retried_at, received_at) < now() - $1 * interval '1 ms'`;
+  where ${UNFINISHED} and ${DUE_SINCE} < now() - $1 * interval '1 ms'`;
 
 export async function overdueEvents(sql: Sql, afterMs: number): Promise<Overdue | undefined> {
   const text = `select count(*) over (), latest_at, event_id, last_error from (${OLDER}) e order by latest_at desc limit 1`;
@@ -53,12 +56,12 @@ export async function overduePayments(sql: Sql, afterMs: number, fulfilFrom: Iso
 export async function ledgerHealth(sql: Sql): Promise<LedgerHealth> {
   const [health] = await sql.query<LedgerHealth>(
     `select count(*) as unfinished, count(*) filter (where needs_person) as needing_person,
-       coalesce(extract(epoch from now() - min(coalesce(retried_at, received_at))), 0)::float8 as oldest_seconds,
+       coalesce(extract(epoch from now() - min(${DUE_SINCE})), 0)::float8 as oldest_seconds,
        (select count(*) from paidonce.stripe_events where status = 'terminated') as terminated,
        (select extract(epoch from at)::float8 from paidonce.checkpoints where name = $1) as reconciled_at,
        (select coalesce(json_agg(f), '[]') from (
           select kind, urgency, count(*) from paidonce.findings where closed_at is null group by 1, 2) f) as findings
-     from paidonce.stripe_events where ${UNFINISHED}`,
+     from paidonce.stripe_events where ${UNFINISHED} and ${DUE_SINCE} <= now()`,
     [LAST_RECONCILIATION],
   );
   return health as LedgerHealth;

@@ -55,7 +55,7 @@ const SALES = `
 const SIBLINGS_AHEAD = `
   select from paidonce.stripe_events s
   where s.group_key = e.group_key and s.received_at > e.received_at - $2 * interval '1 ms'
-    and s.entitled_at is null and not s.needs_person
+    and s.entitled_at is null and not s.needs_person and not coalesce(s.held_until > now(), false)
     and coalesce(s.subscription_id = e.subscription_id, s.subject_kind <> e.subject_kind or s.subject_id = e.subject_id, true)
     and (s.status = 'pending'
       or s.status = 'waiting' and (s.subject_kind = 'payment', s.stamp) < (e.subject_kind = 'payment', e.stamp))`;

@@ -1,4 +1,4 @@
-import { fields, idOf, isFields, ORDER_METADATA_KEY, textOf } from '../platform/stripe/fields.js';
+import { type Fields, fields, idOf, isFields, ORDER_METADATA_KEY, textOf } from '../platform/stripe/fields.js';
 import type { Envelope } from './routing.js';
 
 /** The end of the year 9999, past which a time no longer sorts as text. */
@@ -29,6 +29,7 @@ export function envelopeOf(value: unknown): Envelope | null {
     stripeAccount: thin ? contextAccount : idOf(event.account),
     contextAccount,
     objectId: idOf(object.id),
+    objectCreatedAt: typeof object.created === 'number' ? timeOf(object.created) : null,
     paymentId: idOf(object.payment_intent),
     chargeId: idOf(object.charge),
     subscriptionId: idOf(object.subscription) ?? idOf(fields(fields(object.parent).subscription_details).subscription),
@@ -37,8 +38,31 @@ export function envelopeOf(value: unknown): Envelope | null {
     email: textOf(fields(object.customer_details).email),
     metadata: { ...(accountId && { account_id: accountId }), ...(orderId && { [ORDER_METADATA_KEY]: orderId }) },
     isRenewal: object.billing_reason === 'subscription_cycle',
+    onlyBeginsPeriod:
+      type === 'customer.subscription.updated' &&
+      onlyBeginsPeriod(object, fields(fields(event.data).previous_attributes)),
     isSetupWithoutMandate: object.object === 'setup_intent' && !object.mandate,
   };
+}
+
+/** Before API 2025-03-31 the period is on the subscription, and since then on its items. */
+const PERIOD_FIELDS = ['latest_invoice', 'items', 'current_period_start', 'current_period_end'];
+
+function onlyBeginsPeriod(subscription: Fields, previous: Fields): boolean {
+  const { status, collection_method: method, pause_collection: paused } = subscription;
+  if (status !== 'active' || method !== 'charge_automatically' || paused) return false;
+  if (!Object.keys(previous).every((key) => PERIOD_FIELDS.includes(key))) return false;
+  const itemsOf = ({ items }: Fields): Fields[] => [fields(items).data ?? []].flat().map(fields);
+  const planOf = (items: Fields[]): string =>
+    JSON.stringify(items.map((item) => [item.id, idOf(item.price), item.quantity]));
+  const [now, before] = [subscription, { ...subscription, ...previous }];
+  const periodOf = (state: Fields): Fields => ({ ...itemsOf(state)[0], ...state });
+  const start = periodOf(now).current_period_start;
+  return (
+    start !== undefined &&
+    start === periodOf(before).current_period_end &&
+    planOf(itemsOf(now)) === planOf(itemsOf(before))
+  );
 }
 
 // Snapshot events give seconds, thin ones a date-time.

@@ -34,8 +34,11 @@ export interface LedgerEvent extends Startable {
   subscriptionId: string | null;
   source: string;
   attempts: number;
+  /** Taken when it arrived. */
+  version: number;
 }
-const LEDGER_EVENT = `${STARTABLE}, created_at, received_at, retried_at, subject_kind, subject_id, subscription_id, source, attempts`;
+const LEDGER_EVENT = `${STARTABLE}, created_at, received_at, retried_at, subject_kind, subject_id, subscription_id, source,
+  attempts, stamp as version`;
 
 export interface NewEvent {
   entry: Entry;
@@ -59,6 +62,11 @@ const BURST_WAITS = `
         or s.status = 'pending' and s.entitled_at is null and not s.needs_person)
   ) then 'waiting'`;
 
+// Only while the old period is what is stored. Otherwise the payment's event has come first.
+const HELD_UNTIL = `(
+  select least(e.created_at, now()) + e.renewal_wait_ms * interval '1 ms' from paidonce.subscriptions s
+  where e.pace = 'renewal' and s.id = e.subscription_id and s.current_period_end <= e.created_at)`;
+
 const ACCOUNT_GUESS = `
   case when status <> 'ignored' then coalesce(
     (select o.account_id from paidonce.orders o where o.id = a.order_id),
@@ -72,14 +80,14 @@ const ACCOUNT_GUESS = `
 export function recordEvents(
   sql: Sql,
   events: NewEvent[],
-  { coverWaitMs, startGraceMs, coverCapMs }: Timing,
+  { coverWaitMs, startGraceMs, coverCapMs, renewalWaitMs }: Timing,
   timeoutMs?: number,
 ): Promise<Startable[]> {
   const groupsSeen = new Set<string | null>();
   const entries = events.map(({ entry, traceparent }, index) => {
     const pace = entry.pace === 'burst' && groupsSeen.has(entry.groupKey) ? 'secondary' : entry.pace;
     if (pace === 'now' || pace === 'burst') groupsSeen.add(entry.groupKey);
-    return { ...entry, pace, payloadAt: index + 1, coverCapMs, traceparent };
+    return { ...entry, pace, payloadAt: index + 1, coverCapMs, renewalWaitMs, traceparent };
   });
   // Behind a pooler, planning the subqueries takes longer than the insert, so a batch gets only those that it needs.
   const has = (...paces: string[]): boolean => entries.some((entry) => paces.includes(entry.pace));
@@ -87,26 +95,27 @@ export function recordEvents(
     prepared(`with arrived as materialized (
        select e.*, case
            when pace = 'never' then 'ignored'
-           when pace = 'secondary' then 'waiting'
+           when pace in ('secondary', 'renewal') then 'waiting'
            ${has('burst') ? BURST_WAITS : ''}
-           else 'pending' end as status
+           else 'pending' end as status,
+         ${has('renewal') ? HELD_UNTIL : 'null::timestamptz'} as held_until
        from jsonb_to_recordset($1) as e (
          event_id text, event_type text, api_version text, created_at timestamptz, livemode boolean, source text,
          stripe_account text, object_id text, subject_kind text, subject_id text, subscription_id text, group_key text,
          pace text, urgent boolean, about_intent boolean, order_id text, named_account_id text, fallback_account_id text,
-         payload_at integer, cover_cap_ms float8, traceparent text)
+         payload_at integer, cover_cap_ms float8, renewal_wait_ms float8, traceparent text, object_created_at timestamptz)
      )
      insert into paidonce.stripe_events (
        event_id, event_type, api_version, created_at, livemode, source, stripe_account, object_id, subject_kind,
-       subject_id, subscription_id, group_key, urgent, order_id, status, traceparent, payload, processed_at, run_at,
-       account_id)
+       subject_id, subscription_id, group_key, urgent, order_id, status, traceparent, object_created_at, held_until,
+       payload, processed_at, run_at, account_id)
      select
        event_id, event_type, api_version, created_at, livemode, source, stripe_account, object_id, subject_kind,
-       subject_id, subscription_id, group_key, urgent, order_id, status, traceparent,
+       subject_id, subscription_id, group_key, urgent, order_id, status, traceparent, object_created_at, held_until,
        nullif(((select string_to_array($4, chr(30))))[payload_at], '')::json,
        case when status = 'ignored' then now() end,
-       now() + case when status = 'waiting' then $2::float8 else $3::float8 end * interval '1 ms',
-       ${has('now', 'secondary', 'burst') ? ACCOUNT_GUESS : 'null'}
+       greatest(now() + case when status = 'waiting' then $2::float8 else $3::float8 end * interval '1 ms', held_until),
+       ${has('now', 'secondary', 'burst', 'renewal') ? ACCOUNT_GUESS : 'null'}
      from arrived a
      order by event_id -- one order for all, so that two processes' batches cannot deadlock
      on conflict (event_id) do nothing

@@ -1,5 +1,7 @@
 import type { Timing } from '../platform/config/timing.js';
 import type { Sql } from '../platform/database/database.js';
+import type { IsoTime } from '../platform/public-types.js';
+import { UNFINISHED } from './backlog.js';
 import { STARTABLE, type Startable } from './events.js';
 import { WITHDRAWAL_TYPES } from './routing.js';
 
@@ -76,7 +78,7 @@ export function markForRetry(sql: Sql, eventIds: string[]): Promise<Startable[]>
   return sql.query<Startable>(
     `with forgotten as (delete from paidonce.stuck_steps where event_id = any ($1))
      update paidonce.stripe_events
-     set status = 'pending', started_at = null, restart = true, retried_at = now(), run_at = now(),
+     set status = 'pending', started_at = null, restart = true, retried_at = now(), run_at = now(), held_until = null,
        entitled_at = null, processed_at = null, covered_by = null, outcome = null, last_error = null, needs_person = false
      where event_id = any ($1) and status <> 'ignored'
      returning ${STARTABLE}`,
@@ -94,4 +96,42 @@ export async function reopenOwing(sql: Sql): Promise<void> {
 
 export async function setWorkflowId(sql: Sql, eventId: string, workflowId: string): Promise<void> {
   await sql.query('update paidonce.stripe_events set workflow_id = $2 where event_id = $1', [eventId, workflowId]);
+}
+
+/** An event that no workflow has begun on, and where Stripe's lists have its sale. */
+export interface InLine extends Startable {
+  saleId: string;
+  saleCreatedAt: IsoTime;
+  /** For a subscription's invoice, when that was made. */
+  billedAt: IsoTime | null;
+}
+
+const LISTED_SALES = {
+  session: `select subject_id as sale_id, object_created_at as sale_created_at, null::timestamptz as billed_at
+    where subject_kind = 'session' and event_type <> 'checkout.session.expired'`,
+  subscription: `select subscription_id as sale_id,
+      case when subject_kind = 'subscription' then object_created_at
+        else (select started_at from paidonce.subscriptions s where s.id = e.subscription_id) end as sale_created_at,
+      case when subject_kind = 'invoice' then object_created_at end as billed_at
+    where subject_kind in ('invoice', 'subscription')`,
+};
+
+/** In the order in which they will be started. */
+export function eventsInLine(
+  sql: Sql,
+  kind: keyof typeof LISTED_SALES,
+  stripeAccount: string | null,
+  limit: number,
+): Promise<InLine[]> {
+  return sql.query<InLine>(
+    `select ${STARTABLE}, sale.*
+     from (
+       select * from paidonce.stripe_events
+       where ${UNFINISHED} and status = 'pending' and attempts = 0 and retried_at is null
+         and stripe_account is not distinct from $1
+       order by urgent desc, stamp limit $2) e,
+       lateral (${LISTED_SALES[kind]}) sale
+     where sale_created_at is not null order by urgent desc, stamp`,
+    [stripeAccount, limit],
+  );
 }

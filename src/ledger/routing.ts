@@ -26,9 +26,9 @@ export interface Subject {
 
 /**
  * `now` starts a workflow at once. `secondary` waits, since another event usually does its work.
- * `burst` starts at once unless another event of its group just did.
+ * `burst` starts at once unless another event of its group just did. `renewal` waits for the period's payment.
  */
-type Pace = 'now' | 'secondary' | 'burst';
+type Pace = 'now' | 'secondary' | 'burst' | 'renewal';
 
 const each = (prefix: string, names: string[], kind: SubjectKind, pace: Pace): [string, [SubjectKind, Pace]][] =>
   names.map((name) => [`${prefix}.${name}`, [kind, pace]]);
@@ -100,6 +100,7 @@ export interface Envelope {
   /** The account that made the event, where Stripe says: the shop's own, a connected one, or another of its organisation. */
   contextAccount: string | null;
   objectId: string | null;
+  objectCreatedAt: IsoTime | null;
   paymentId: string | null;
   chargeId: string | null;
   subscriptionId: string | null;
@@ -108,6 +109,8 @@ export interface Envelope {
   email: string | null;
   metadata: Record<string, string>;
   isRenewal: boolean;
+  /** An active subscription has moved on to its next period, which Stripe is about to charge, and nothing else has changed. */
+  onlyBeginsPeriod: boolean;
   /** Only a bank account, which has a mandate, can be verified after its Checkout. A card's Session says it all. */
   isSetupWithoutMandate: boolean;
 }
@@ -123,6 +126,7 @@ export interface Entry {
   source: string;
   stripeAccount: string | null;
   objectId: string | null;
+  objectCreatedAt: IsoTime | null;
   subjectKind: SubjectKind | null;
   subjectId: string | null;
   subscriptionId: string | null;
@@ -142,9 +146,12 @@ export interface RoutingPolicy {
   /** Whether the Stripe key is a live one. */
   livemode: boolean;
   hasEventHook(eventType: string): boolean;
+  /** Access outlasts a period's end by a day or more, so a new period need not be known at once. */
+  hasGrace: boolean;
 }
 
 const NO_WORK = {
+  objectCreatedAt: null,
   subjectKind: null,
   subjectId: null,
   subscriptionId: null,
@@ -172,9 +179,11 @@ export function entryOfEvent(event: Envelope, source: string, policy: RoutingPol
   const owner = defaultOwner(event);
   const orderId = event.metadata[ORDER_METADATA_KEY] ?? null;
   const mustRun = handled || livemode !== policy.livemode;
-  const pace = mustRun ? 'now' : paceOf(kind, usualPace, event);
+  const mayWaitForPayment = event.onlyBeginsPeriod && policy.hasGrace && source.startsWith('webhook');
+  const pace = mustRun ? 'now' : mayWaitForPayment ? 'renewal' : paceOf(kind, usualPace, event);
   return {
     ...recorded,
+    objectCreatedAt: event.objectCreatedAt,
     subjectKind: subject.kind,
     subjectId: subject.id,
     subscriptionId: kind === 'subscription' ? objectId : event.subscriptionId,

@@ -45,7 +45,10 @@ export class Starter {
   private readonly queue = new PQueue({ concurrency: REMOTE_STARTS });
   /** Withdrawals have a few places of their own, so that neither they nor buyers can starve the others. */
   private readonly withdrawals = new PQueue({ concurrency: WITHDRAWAL_PLACES });
-  private readonly queued = new Set<string>();
+  /** The place in line of each that is queued or starting. */
+  private readonly queued = new Map<string, number>();
+  private readonly waiting = new Set<string>();
+  private lastPlace = 0;
   /** What frees each place that is taken, by event. */
   private readonly taken = new Map<string, () => void>();
   private worker: LocalWorker | undefined;
@@ -56,14 +59,28 @@ export class Starter {
 
   start(event: Startable): void {
     const { eventId, urgent } = event;
-    const queue = WITHDRAWAL_TYPES.includes(event.eventType) ? this.withdrawals : this.queue;
+    const place = ++this.lastPlace;
+    const queue = this.queueOf(event);
     // Renewals and repairs may fill only half the queue, so a buyer still gets in.
     const limit = urgent ? MAX_QUEUED : MAX_QUEUED / 2;
     if (this.queued.has(eventId) || queue.size >= limit || this.isResting) return;
-    this.queued.add(eventId);
-    void queue
-      .add(() => this.startInPlace(event), { priority: urgent ? 1 : 0 })
-      .finally(() => this.queued.delete(eventId));
+    this.queued.set(eventId, place);
+    this.waiting.add(eventId);
+    const run = (): Promise<void> => {
+      this.waiting.delete(eventId);
+      return this.startInPlace(event);
+    };
+    void queue.add(run, { id: eventId, priority: priorityOf(event, place) }).finally(() => this.queued.delete(eventId));
+  }
+
+  /** Gives events whose sales have been read together the place of the first of them, or the front if that has gone. */
+  moveUp(first: Startable, events: Startable[]): void {
+    const place = this.queued.get(first.eventId) ?? 0;
+    for (const event of events) {
+      if (!this.waiting.has(event.eventId)) continue;
+      this.queued.set(event.eventId, place);
+      this.queueOf(event).setPriority(event.eventId, priorityOf(event, place));
+    }
   }
 
   /** Ends another release's open workflow and starts ours in one call, so that none takes it for an operator's stop. */
@@ -102,6 +119,10 @@ export class Starter {
   async stop(): Promise<void> {
     this.restUntil = Number.POSITIVE_INFINITY;
     await Promise.all([this.queue.onIdle(), this.withdrawals.onIdle()]);
+  }
+
+  private queueOf({ eventType }: Startable): PQueue {
+    return WITHDRAWAL_TYPES.includes(eventType) ? this.withdrawals : this.queue;
   }
 
   private openAllPlaces(): void {
@@ -167,6 +188,10 @@ export class Starter {
       }
     });
   }
+}
+
+function priorityOf({ urgent }: Startable, place: number): number {
+  return (urgent ? Number.MAX_SAFE_INTEGER : 0) - place;
 }
 
 function startOptions({ taskQueue, searchable }: Reachable, event: Startable): WorkflowStartOptions {

@@ -23,6 +23,7 @@ import {
 /** Waits that suit a test: long enough for events sent together to cover one another, and no longer. */
 const TEST_TIMING: Partial<Timing> = {
   coverWaitMs: 300,
+  renewalWaitMs: 300,
   startGraceMs: 300,
   sweepEveryMs: 50,
   recheckMs: 1_000,

@@ -9,6 +9,8 @@ import { retireTestSales } from '../billing/access/test-sales.js';
 import { sweepCredits } from '../billing/credits/credit-sweep.js';
 import { mayHaveCredits } from '../billing/credits/credit-terms.js';
 import { effectKinds } from '../billing/fulfilment/effect-kinds.js';
+import { ReadAhead } from '../billing/fulfilment/read-ahead.js';
+import { RecentPrices } from '../billing/sales/prices.js';
 import { noticeAbandonedWrites } from '../billing/writes/abandoned.js';
 import type { Engine } from '../engine.js';
 import { deliverAlerts } from '../ledger/alerts/deliver.js';
@@ -62,7 +64,10 @@ export function startWorker(engine: Engine, paidonce: Paidonce, { schedules } = 
   const mailer = createMailer(settings.smtp, sendOf(engine.config));
   const parts = { ...engine, paidonce, stopping: signal };
   const effects = new Effects(parts, effectKinds(parts, mailer));
-  const activities = { ...eventActivities({ ...parts, effects }), ...runActivities(parts, mailer) };
+  const activities = {
+    ...eventActivities({ ...parts, effects, readAhead: new ReadAhead(parts), recentPrices: new RecentPrices() }),
+    ...runActivities(parts, mailer),
+  };
   const sweep = new Sweep(engine);
 
   let onPolling = (): void => {};

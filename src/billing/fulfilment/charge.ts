@@ -20,12 +20,14 @@ import { attemptOfSavedCard } from '../orders/attempts.js';
 import { runAttempt } from '../orders/take-money.js';
 import { findOwner } from '../sales/customers.js';
 import { findOrder } from '../sales/order-table.js';
+import { RecentPrices } from '../sales/prices.js';
 import { metadataOf, Reader, type Reading } from '../sales/reader.js';
 import { type Storing, storePurchase } from '../sales/store-purchase.js';
 import { storeSubscription } from '../subscriptions/store-subscription.js';
 import { findSubscription, unendedSubscriptions } from '../subscriptions/subscription-table.js';
 import { finishAbandonedWrite } from '../writes/abandoned.js';
 import { connectedAccountOf, leaveToStranger } from './event-account.js';
+import type { ReadAhead, ReadEarly } from './read-ahead.js';
 import type { Charged, Recorded, SalesRecorded } from './step-results.js';
 
 /** With a longer queue at the rate limiter a first try would time out, so it leaves the read to the next. */
@@ -39,6 +41,8 @@ export interface ChargeParts {
   config: Config;
   timing: Timing;
   log: Logger;
+  readAhead: ReadAhead;
+  recentPrices: RecentPrices;
 }
 
 /**
@@ -62,11 +66,12 @@ export async function charge(
   if (!event.livemode && deployment.livemode)
     return { eventId, recorded: [], note: 'a test event, under a live key', ignored: true };
   const urgency = stuck ? 'retry' : urgencyOf(event);
-  if (firstTry && stripe.waitMs(urgency) > FIRST_TRY_LIMITER_WAIT_MS)
+  const early = await parts.readAhead.take(event, urgency);
+  if (firstTry && !early && stripe.waitMs(urgency) > FIRST_TRY_LIMITER_WAIT_MS)
     throw new NotNow("Many others wait for Stripe's rate limit.", 0);
   const placed = { ...event, stripeAccount: await connectedAccountOf(stripe, config, event) };
   const result = await new ChargeStep(parts, placed, firstTry, urgency)
-    .run(event.readVersion)
+    .run(early ?? { version: event.readVersion })
     .catch((error) => leaveToStranger(parts, placed, error));
   if (event.attempts > 1) await closeFindings(db, { stripeId: eventId }, ['owner_unknown']);
   return { eventId, ...result };
@@ -79,6 +84,9 @@ async function askOwnerAgain(db: Sql, config: Config, sale: Sale): Promise<void>
   await findOwner(db, config, sale, { match: { lines: [], unmatched: null }, stored, needed: true });
 }
 
+/** The version taken before Stripe was read, and the sale if it has been read already. */
+type FirstRead = Partial<ReadEarly> & { version: number };
+
 class ChargeStep {
   constructor(
     private readonly parts: ChargeParts,
@@ -87,7 +95,7 @@ class ChargeStep {
     private readonly urgency: Urgency,
   ) {}
 
-  async run(readVersion: number): Promise<SalesRecorded> {
+  async run(first: FirstRead): Promise<SalesRecorded> {
     const { db } = this.parts;
     const { subjectKind: kind, subjectId: id, eventId } = this.event;
     if (!kind || !id || kind === 'account') return { recorded: [] };
@@ -96,7 +104,7 @@ class ChargeStep {
     // A saved card's attempt holds all that its Session said, which spares each further try a read.
     const attempt = kind === 'session' && !this.firstTry && (await findAttempt(db, 'event_id', eventId));
     if (attempt) return this.takeMoney(attempt);
-    if (kind !== 'customer') return this.readAndStore({ kind, id }, readVersion);
+    if (kind !== 'customer') return this.readAndStore({ kind, id }, first);
     // Deleting a customer cancels its subscriptions.
     const recorded: Recorded[] = [];
     for (const subscription of await unendedSubscriptions(db, 'customer_id', id)) {
@@ -107,7 +115,7 @@ class ChargeStep {
 
   private readAndStore(
     subject: Subject,
-    firstVersion?: number,
+    first?: FirstRead,
     stripeAccount = this.event.stripeAccount,
   ): Promise<SalesRecorded> {
     const { db, config } = this.parts;
@@ -119,9 +127,10 @@ class ChargeStep {
       retried: event.retriedAt !== null,
     };
     return untilNotOvertaken(async (round) => {
-      const storing = { db, config, prompt, readVersion: (round === 0 && firstVersion) || (await nextVersion(db)) };
+      const { version, listed }: FirstRead = (round === 0 && first) || { version: await nextVersion(db) };
+      const storing = { db, config, prompt, readVersion: version };
       const results: SalesRecorded[] = [];
-      for (const reading of await reader.read(subject)) results.push(await this.store(storing, reading));
+      for (const reading of await reader.read(subject, listed)) results.push(await this.store(storing, reading));
       return {
         recorded: results.flatMap((result) => result.recorded),
         note: results.find((result) => result.note)?.note,
@@ -166,6 +175,8 @@ class ChargeStep {
     return new Reader(scopeOf(parts.stripe.at(this.urgency), stripeAccount), {
       subscriptionId: event.subscriptionId,
       isSignUp: event.urgent,
+      // An operator may have retried it because of a price that they have just changed.
+      prices: event.retriedAt ? new RecentPrices() : parts.recentPrices,
       storedSubscription: (id) => findSubscription(parts.db, id),
     });
   }

@@ -4,6 +4,7 @@ import { prepared } from '../../platform/database/prepared.js';
 import type { LineItem } from '../../platform/public-types.js';
 import { idOf } from '../../platform/stripe/fields.js';
 import type { Scope } from '../../platform/stripe/scope.js';
+import { currentTry, runInTry, untilAborted } from '../../platform/temporal/current-try.js';
 
 /** A line of a Session, an invoice or a subscription. */
 export function lineOf(
@@ -23,21 +24,49 @@ export function lineOf(
   };
 }
 
+/** Long enough for a burst of invoices, and short enough that a price's new lookup key or metadata is soon seen. */
+const KEEP_PRICES_MS = 60_000;
+
+/** The prices and products that this process has lately read. They seldom change, and most sales share a few. */
+export class RecentPrices {
+  private readonly known = new Map<string, Promise<unknown>>();
+  private since = 0;
+
+  price({ api, options, stripeAccount }: Scope, id: string): Promise<Stripe.Price> {
+    return this.get(`price ${stripeAccount} ${id}`, () => api.prices.retrieve(id, {}, options));
+  }
+
+  product({ api, options, stripeAccount }: Scope, id: string): Promise<Stripe.Product> {
+    return this.get(`product ${stripeAccount} ${id}`, () => api.products.retrieve(id, {}, options));
+  }
+
+  private get<Value>(key: string, read: () => Promise<Value>): Promise<Value> {
+    if (Date.now() - this.since > KEEP_PRICES_MS) {
+      this.known.clear();
+      this.since = Date.now();
+    }
+    // Others may share the read, so it does not end with the try that began it.
+    const value = (this.known.get(key) as Promise<Value> | undefined) ?? runInTry(undefined, read);
+    this.known.set(key, value);
+    value.catch(() => this.known.delete(key));
+    return untilAborted(value, currentTry()?.signal);
+  }
+}
+
 /** The prices that one read has met. An invoice's line has only a price's id, and the rest takes a request. */
 export class Prices {
-  private readonly known = new Map<string, Promise<Stripe.Price>>();
+  private readonly known: Map<string, Stripe.Price>;
 
   constructor(
     private readonly scope: Scope,
+    private readonly recent: RecentPrices,
     expandedAlready: Stripe.Price[] = [],
   ) {
-    for (const price of expandedAlready) this.known.set(price.id, Promise.resolve(price));
+    this.known = new Map(expandedAlready.map((price) => [price.id, price]));
   }
 
-  get(id: string): Promise<Stripe.Price> {
-    const price = this.known.get(id) ?? this.scope.api.prices.retrieve(id, {}, this.scope.options);
-    this.known.set(id, price);
-    return price;
+  async get(id: string): Promise<Stripe.Price> {
+    return this.known.get(id) ?? this.recent.price(this.scope, id);
   }
 }
 

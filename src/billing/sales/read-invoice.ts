@@ -5,7 +5,7 @@ import { everyPage, PAGE_SIZE, type Scope, wholeList } from '../../platform/stri
 import { distinct } from '../../platform/values/lists.js';
 import { fromUnix } from '../../platform/values/time.js';
 import type { BilledLine, PriceInterval } from './catalog.js';
-import { lineOf, Prices } from './prices.js';
+import { lineOf, type Prices } from './prices.js';
 import { type Aftermath, type Purchase, refundedAmount } from './purchase.js';
 import { type detailsOfCustomer, readPayment } from './read-payment.js';
 
@@ -112,11 +112,7 @@ function aftermathOf(payments: Purchase[], parts: { amount: number }[]): Afterma
   };
 }
 
-export async function linesOfInvoice(
-  scope: Scope,
-  invoice: Stripe.Invoice,
-  prices = new Prices(scope),
-): Promise<BilledLine[]> {
+export async function linesOfInvoice(scope: Scope, invoice: Stripe.Invoice, prices: Prices): Promise<BilledLine[]> {
   const items = await wholeList(invoice.lines, () =>
     scope.api.invoices.listLineItems(invoice.id, { limit: PAGE_SIZE }, scope.options),
   );

@@ -10,10 +10,16 @@ import { detailsOfCustomer, isManaged, PAYMENT_EXPANSION } from './read-payment.
 
 type Session = Stripe.Checkout.Session;
 
-/** One read that holds all that a plain purchase needs. */
+/** With these, one read holds all that a plain purchase needs. */
+export const SESSION_EXPANSIONS = [
+  'line_items',
+  'customer',
+  `payment_intent.${PAYMENT_EXPANSION}`,
+  'setup_intent.latest_attempt',
+];
+
 export function retrieveSession({ api, options }: Scope, id: string): Promise<Session> {
-  const expand = ['line_items', 'customer', `payment_intent.${PAYMENT_EXPANSION}`, 'setup_intent.latest_attempt'];
-  return api.checkout.sessions.retrieve(id, { expand }, options);
+  return api.checkout.sessions.retrieve(id, { expand: SESSION_EXPANSIONS }, options);
 }
 
 export async function findSession(

@@ -10,6 +10,8 @@ import {
   type SubscriptionHints,
   type SubscriptionReading,
 } from '../subscriptions/read-subscription.js';
+import type { Listed } from './listings.js';
+import { Prices } from './prices.js';
 import type { Purchase, SavedCard } from './purchase.js';
 import {
   findInvoiceIds,
@@ -48,13 +50,17 @@ export class Reader {
     private readonly hints: Hints,
   ) {}
 
-  /** One reading, unless a payment has paid for several sales. */
-  async read({ kind, id }: Subject): Promise<Reading[]> {
+  /** One reading, unless a payment has paid for several sales. `listed` is its sale, where a page has brought that. */
+  async read({ kind, id }: Subject, listed: Listed = {}): Promise<Reading[]> {
     const { api, options } = this.scope;
     const { subscriptionId } = this.hints;
     switch (kind) {
       case 'session':
-        return [await this.fromSession(this.signUp?.id === id ? this.signUp : await retrieveSession(this.scope, id))];
+        return [
+          await this.fromSession(
+            listed.session ?? (this.signUp?.id === id ? this.signUp : await retrieveSession(this.scope, id)),
+          ),
+        ];
       case 'setup':
         return [await this.fromSetup(await api.setupIntents.retrieve(id, {}, options))];
       case 'payment':
@@ -66,10 +72,10 @@ export class Reader {
         return this.fromAftermath(await api.disputes.retrieve(id, {}, options));
       case 'invoice':
         return subscriptionId
-          ? [await this.fromSubscription(subscriptionId, { invoices: [id] })]
+          ? [await this.fromSubscription(subscriptionId, { invoices: [id], listed })]
           : this.fromInvoices([id], null);
       case 'subscription':
-        return [await this.fromSubscription(id, {})];
+        return [await this.fromSubscription(id, { listed })];
       default:
         return [nothing('nothing to read')];
     }
@@ -131,7 +137,10 @@ export class Reader {
       if (session)
         return this.fromSession({ ...session, invoice: invoice.id, customer: invoice.customer }, payment ?? undefined);
     }
-    const details = { lines: await linesOfInvoice(this.scope, invoice), customer: detailsOfCustomer(invoice.customer) };
+    const details = {
+      lines: await linesOfInvoice(this.scope, invoice, new Prices(this.scope, this.hints.prices)),
+      customer: detailsOfCustomer(invoice.customer),
+    };
     return { kind: 'purchase', purchase: await purchaseOfInvoice(this.scope, invoice, details, payment) };
   }
 

@@ -39,6 +39,7 @@ export class InvoiceReader {
     private readonly scope: Scope,
     private readonly subscription: Stripe.Subscription,
     private readonly prices: Prices,
+    private readonly hasNothingOpen = false,
   ) {}
 
   /** At most one list for a renewal, unless the subscription `hadDebts`. */
@@ -91,8 +92,8 @@ export class InvoiceReader {
     return api.invoices.list({ ...filter, subscription: this.subscription.id, expand: ['data.payments'] }, options);
   }
 
-  private listOpen(): Promise<Stripe.Invoice[]> {
-    return everyPage(this.list({ status: 'open', limit: PAGE_SIZE }));
+  private async listOpen(): Promise<Stripe.Invoice[]> {
+    return this.hasNothingOpen ? [] : everyPage(this.list({ status: 'open', limit: PAGE_SIZE }));
   }
 
   // An old debt bears on no access, so its lines are not read.

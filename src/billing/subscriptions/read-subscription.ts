@@ -2,7 +2,8 @@ import type Stripe from 'stripe';
 import { expanded, PAGE_SIZE, type Scope, wholeList } from '../../platform/stripe/scope.js';
 import { distinct } from '../../platform/values/lists.js';
 import { earliest, fromUnix, timeOrNull } from '../../platform/values/time.js';
-import { lineOf, Prices } from '../sales/prices.js';
+import type { Listed } from '../sales/listings.js';
+import { lineOf, Prices, type RecentPrices } from '../sales/prices.js';
 import type { Purchase } from '../sales/purchase.js';
 import { purchaseOfInvoice } from '../sales/read-invoice.js';
 import { detailsOfCustomer, isManaged } from '../sales/read-payment.js';
@@ -22,8 +23,11 @@ export interface SubscriptionReading {
   namedInvoiceIds: string[];
 }
 
+export const SUBSCRIPTION_EXPANSIONS = ['customer', 'latest_invoice.payments'];
+
 /** What has been read on the way to the subscription. */
 export interface KnownParts {
+  listed?: Listed;
   session?: Stripe.Checkout.Session;
   invoices?: (Stripe.Invoice | string)[];
   /** One that has paid each of those invoices. */
@@ -33,6 +37,7 @@ export interface KnownParts {
 export interface SubscriptionHints {
   /** A buyer is waiting for the sign-up that the event is about. */
   isSignUp: boolean;
+  prices: RecentPrices;
   storedSubscription(id: string): Promise<Pick<SubscriptionRecord, 'sessionId' | 'problems'> | undefined>;
 }
 
@@ -42,15 +47,10 @@ export async function readSubscription(
   known: KnownParts,
   hints: SubscriptionHints,
 ): Promise<SubscriptionReading> {
-  const expand = ['customer', 'latest_invoice.payments', 'items.data.price.product'];
-  const raw = await scope.api.subscriptions.retrieve(id, { expand }, scope.options);
+  const expand = [...SUBSCRIPTION_EXPANSIONS, 'items.data.price.product'];
+  const raw = known.listed?.subscription ?? (await scope.api.subscriptions.retrieve(id, { expand }, scope.options));
   const stored = await hints.storedSubscription(id);
-  const items = await wholeList(raw.items, () =>
-    scope.api.subscriptionItems.list(
-      { subscription: id, limit: PAGE_SIZE, expand: ['data.price.product'] },
-      scope.options,
-    ),
-  );
+  const items = await itemsWithProducts(scope, raw, hints.prices);
   // The owner is often only on the Session, whose own event may come last or never.
   const latest = expanded(raw.latest_invoice);
   const worthLooking = !stored || (!stored.sessionId && isFirstInvoice(latest));
@@ -59,10 +59,11 @@ export async function readSubscription(
 
   const prices = new Prices(
     scope,
+    hints.prices,
     items.map((item) => item.price),
   );
   const comingChanges = await readComingChanges(scope, raw, items, prices);
-  const reader = new InvoiceReader(scope, raw, prices);
+  const reader = new InvoiceReader(scope, raw, prices, known.listed?.hasNothingOpen);
   const billing = await reader.readBilling(
     { ...state, comingChanges },
     stored?.problems.some(({ kind }) => kind === 'old_debt') ?? false,
@@ -94,6 +95,22 @@ export async function readSubscription(
     paidInvoices,
     namedInvoiceIds: distinct([...named, latest?.id]),
   };
+}
+
+// In a list, a product lies one level deeper than Stripe expands.
+async function itemsWithProducts(
+  scope: Scope,
+  { id, items }: Stripe.Subscription,
+  prices: RecentPrices,
+): Promise<Stripe.SubscriptionItem[]> {
+  const filter = { subscription: id, limit: PAGE_SIZE, expand: ['data.price.product'] };
+  const withProduct = async ({ price, ...item }: Stripe.SubscriptionItem): Promise<Stripe.SubscriptionItem> => {
+    const product = typeof price.product === 'string' ? await prices.product(scope, price.product) : price.product;
+    return { ...item, price: { ...price, product } };
+  };
+  return Promise.all(
+    (await wholeList(items, () => scope.api.subscriptionItems.list(filter, scope.options))).map(withProduct),
+  );
 }
 
 function stateOf(

@@ -1,4 +1,5 @@
 import type { Sql, Transaction } from '../../platform/database/database.js';
+import { prepared } from '../../platform/database/prepared.js';
 import { VERSION_COLUMNS, type Versioned, type Write, writeVersioned } from '../../platform/database/row-versions.js';
 import type { SubscriptionRecord } from './subscription.js';
 
@@ -30,12 +31,17 @@ export function writeSubscription(sql: Sql, subscription: SubscriptionRecord, wr
   return writeVersioned(sql, 'subscriptions', subscription, write);
 }
 
-/** From here on the subscription's last read can cover waiting events. */
+/** From here on the subscription's last read can cover waiting events, so one that is held for it waits no longer. */
 export async function markSubscriptionEntitled(sql: Transaction, id: string, eventId: string): Promise<void> {
-  await sql.query('update paidonce.subscriptions set entitled_stamp = read_stamp, entitled_by = $2 where id = $1', [
-    id,
-    eventId,
-  ]);
+  await sql.query(
+    prepared(`with entitled as (
+       update paidonce.subscriptions set entitled_stamp = read_stamp, entitled_by = $2 where id = $1 returning customer_id)
+     update paidonce.stripe_events set run_at = now(), held_until = now() where event_id = any (array(
+       select event_id from paidonce.stripe_events
+       where group_key = (select customer_id from entitled) and received_at > now() - interval '1 day'
+         and subscription_id = $1 and held_until > now() for update skip locked))`),
+    [id, eventId],
+  );
 }
 
 export function lockSubscriptionsOf(sql: Transaction, accountId: string): Promise<StoredSubscription[]> {

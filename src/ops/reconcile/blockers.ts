@@ -1,4 +1,4 @@
-import { UNFINISHED } from '../../ledger/backlog.js';
+import { DUE_SINCE, UNFINISHED } from '../../ledger/backlog.js';
 import { envelopeOf } from '../../ledger/envelope.js';
 import type { Envelope } from '../../ledger/routing.js';
 import type { Sql } from '../../platform/database/database.js';
@@ -49,7 +49,7 @@ export function unfinishedAbout(
 ): Promise<(Blocker & { ids: (string | null)[] })[]> {
   return sql.query(
     `select event_id, last_error, array[subject_id, subscription_id, group_key] as ids,
-       case when last_error is not null or source = 'reconcile' or received_at < now() - $2 * interval '1 ms'
+       case when last_error is not null or source = 'reconcile' or ${DUE_SINCE} < now() - $2 * interval '1 ms'
          then 'stuck' else 'under_way' end as state
      from paidonce.stripe_events
      where ${UNFINISHED} and entitled_at is null and array[subject_id, subscription_id, group_key] && $1

@@ -1,7 +1,6 @@
 import { UNFINISHED } from '../../ledger/backlog.js';
 import type { Envelope } from '../../ledger/routing.js';
 import { asRows, type Sql } from '../../platform/database/database.js';
-import { prepared } from '../../platform/database/prepared.js';
 import type { IsoTime } from '../../platform/public-types.js';
 
 // What catch-up and reconciliation ask of the ledger.
@@ -52,12 +51,12 @@ export async function ownWork(sql: Sql, since: IsoTime): Promise<OwnWork> {
   return work as OwnWork;
 }
 
-/** Whether a job has yet to give access, fail or be ended. */
-export async function isOnFirstPass(sql: Sql, jobId: string): Promise<boolean> {
+/** Whether any of the jobs has yet to give access, fail or be ended. */
+export async function isAnyOnFirstPass(sql: Sql, jobIds: string[]): Promise<boolean> {
   const rows = await sql.query(
-    prepared(`select from paidonce.stripe_events
-     where event_id = $1 and status = 'pending' and entitled_at is null and last_error is null`),
-    [jobId],
+    `select from paidonce.stripe_events
+     where event_id = any ($1) and status = 'pending' and entitled_at is null and last_error is null limit 1`,
+    [jobIds],
   );
   return rows.length > 0;
 }

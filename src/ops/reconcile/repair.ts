@@ -1,18 +1,16 @@
-import PQueue from 'p-queue';
-import type { Jobs } from '../../ledger/jobs.js';
+import type { Job, Jobs } from '../../ledger/jobs.js';
 import { digest } from '../../platform/keys.js';
 import { PAGE_SIZE } from '../../platform/stripe/scope.js';
+import { distinct, groupBy } from '../../platform/values/lists.js';
 import { findBlockers } from './blockers.js';
 import { driftNow } from './conclusion.js';
 import { type Drift, type Snapshot, type Stored, saleIdOf } from './drift.js';
 import { analyzeDrift, driftToRepair } from './drift-table.js';
-import { isOnFirstPass } from './ledger-gaps.js';
+import { isAnyOnFirstPass } from './ledger-gaps.js';
 import type { Run } from './run.js';
 import { pause, type Step, type StepResult } from './step.js';
 import { storedAbout } from './stored-sales.js';
 
-/** Enough to use Stripe's rate at its usual latency, while a live event still finds a free slot in the worker. */
-const REPAIRS_AT_ONCE = 10;
 const POLL_MS = 40;
 
 export interface Repair {
@@ -47,20 +45,12 @@ export async function repair(step: Step, repairs: Repair[]): Promise<number> {
   const due = repairs.filter((each) => isWorthTrying(each, step.run) && !blockerOf(each));
   const sales = new Map(due.map((each) => [saleIdOf(each.snapshot), each]));
   // The invoices of one subscription all write its row, so at once they would only make each other read again.
-  const groups = new Map<string, Repair[]>();
-  for (const [saleId, each] of sales) {
-    const key = each.snapshot.subscriptionId ?? saleId;
-    groups.set(key, [...(groups.get(key) ?? []), each]);
+  const groups = groupBy([...sales.values()], ({ snapshot }) => snapshot.subscriptionId ?? saleIdOf(snapshot));
+  for (let round = 0; ; round++) {
+    const together = distinct([...groups.values()].map((group) => group[round]));
+    if (together.length === 0) return sales.size;
+    await runJobs(step, together);
   }
-  const queue = new PQueue({ concurrency: REPAIRS_AT_ONCE });
-  const runInTurn = async (group: Repair[]): Promise<void> => {
-    for (const each of group) await runJob(step, each);
-  };
-  await Promise.all([...groups.values()].map((group) => queue.add(() => runInTurn(group)))).finally(() => {
-    queue.clear();
-    return queue.onIdle();
-  });
-  return sales.size;
 }
 
 function isWorthTrying({ drift, stored }: Repair, { plan }: Run): boolean {
@@ -75,16 +65,25 @@ export function repairJobId(jobs: Jobs, run: Run, { objectId }: Snapshot): Promi
   return jobs.id('sync', objectId, digest(run.id).slice(0, 8));
 }
 
-// Each is a workflow. The run waits for it, since it may settle what a later page would repair again.
-async function runJob({ db, jobs, run, stopping }: Step, { snapshot, drift }: Repair): Promise<void> {
+// Each is a workflow. The run waits for them, since they may settle what a later page would repair again.
+async function runJobs({ db, jobs, run, stopping }: Step, repairs: Repair[]): Promise<void> {
   stopping.throwIfAborted();
-  const { objectId, subject, stripeAccount, subscriptionId = null, at } = snapshot;
-  const eventId = await repairJobId(jobs, run, snapshot);
-  // What is new to us dates from its own time, so that what came before fulfilFrom stays silent.
-  const createdAt = drift.cause === 'differs' || drift.cause === 'fell_back' ? run.plan.now : at;
-  const about = { subject, objectId, stripeAccount, subscriptionId, createdAt };
-  const recorded = await jobs.record(db, [{ eventId, kind: 'sync', source: run.plan.kind, ...about }]);
-  jobs.start(recorded);
+  const jobOf = async ({ snapshot, drift }: Repair): Promise<Job> => {
+    const { objectId, subject, stripeAccount, subscriptionId = null, at } = snapshot;
+    // What is new to us dates from its own time, so that what came before fulfilFrom stays silent.
+    const createdAt = drift.cause === 'differs' || drift.cause === 'fell_back' ? run.plan.now : at;
+    // An invoice's snapshot is dated by its payment.
+    const objectCreatedAt = subject.kind === 'invoice' ? null : at;
+    const about = { subject, objectId, stripeAccount, subscriptionId, createdAt, objectCreatedAt };
+    return { eventId: await repairJobId(jobs, run, snapshot), kind: 'sync', source: run.plan.kind, ...about };
+  };
+  const all = await Promise.all(repairs.map(jobOf));
+  jobs.start(await jobs.record(db, all));
   do await pause(POLL_MS, stopping);
-  while (await isOnFirstPass(db, eventId));
+  while (
+    await isAnyOnFirstPass(
+      db,
+      all.map((job) => job.eventId),
+    )
+  );
 }

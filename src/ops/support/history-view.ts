@@ -37,7 +37,7 @@ export function stateOf(event: ListedEvent): string {
     case 'terminated':
       return 'an operator ended its workflow; only `paidonce events retry` starts it again';
     case 'waiting':
-      return 'waits for another event to do its work; if this lasts, run `paidonce doctor`';
+      return 'waits for another event to do its work, as a renewal does for an hour; if this lasts, run `paidonce doctor`';
     default:
       if (event.lastError) return event.lastError;
       if (event.startedAt && event.attempts > 0) return 'under way';

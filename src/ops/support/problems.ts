@@ -1,4 +1,4 @@
-import { UNFINISHED } from '../../ledger/backlog.js';
+import { DUE_SINCE, UNFINISHED } from '../../ledger/backlog.js';
 import type { Finding, FindingKind } from '../../ledger/findings/finding.js';
 import { PAYMENT_EVENT_TYPES } from '../../ledger/routing.js';
 import type { IsoTime } from '../../platform/public-types.js';
@@ -80,7 +80,7 @@ async function listProblems(
            where kind = 'event_terminated' and subject = e.event_id and (closed_at is null or resolution is not null))
          -- One that waits for a stuck event is looked at again and again, and is no second problem.
          when status = 'waiting' then run_at < now() - ${STUCK_AFTER}
-         else last_error is not null or coalesce(retried_at, received_at) < now() - ${STUCK_AFTER} end) problems
+         else last_error is not null or ${DUE_SINCE} < now() - ${STUCK_AFTER} end) problems
      order by array_position(array['page', 'alert', 'quiet'], urgency), since, finding_id, event_id limit $1 offset $2`,
     [PAGE_SIZE, (page - 1) * PAGE_SIZE, PAYMENT_EVENT_TYPES, ...values],
   );

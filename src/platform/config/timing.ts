@@ -4,6 +4,8 @@ export interface Timing {
   coverWaitMs: number;
   /** The longest it waits for a sibling that is queued or failing. Under the ten minutes at which we alert. */
   coverCapMs: number;
+  /** How long the start of a new period waits for its payment, which Stripe takes about an hour later. */
+  renewalWaitMs: number;
   /** The endpoint's head start on the sweep. A serverless host may never use it, so it is short. */
   startGraceMs: number;
   sweepEveryMs: number;
@@ -38,6 +40,7 @@ export interface Timing {
 export const DEFAULT_TIMING: Timing = {
   coverWaitMs: 3_000,
   coverCapMs: 300_000,
+  renewalWaitMs: 7_200_000,
   startGraceMs: 1_000,
   sweepEveryMs: 500,
   recheckMs: 10_000,

@@ -10,7 +10,7 @@ import { stripeSdk } from './sdk.js';
 /** Stripe answers in well under a second. The SDK's own 80 s would hide a silent connection for minutes. */
 const REQUEST_TIMEOUT_MS = 10_000;
 /** A page of 100 expanded invoices can take far longer, and no buyer waits for it. */
-const BACKGROUND_TIMEOUT_MS = 80_000;
+const PAGE_TIMEOUT_MS = 80_000;
 /** The allowance is spread over this many windows a second, so that an urgent call never waits out a whole second. */
 const WINDOWS_PER_SECOND = 5;
 /** Calls reach Stripe closer together than they left, so the allowance is spread over a little more than a second. */
@@ -23,11 +23,12 @@ const KEY_IN_USE = 409;
 
 /**
  * `immediate`: it moves money, so it goes first, and Temporal is asked just before it is sent. `urgent`: a buyer
- * is waiting, or access is to be taken away. `retry`: it has failed before, and gets only what fresh work leaves.
+ * is waiting, or access is to be taken away. `page`: one list in place of many such reads.
+ * `retry`: it has failed before, and gets only what fresh work leaves.
  * `background`: reconciliation and backfill, which get what is left after that.
  */
-export type Urgency = 'immediate' | 'urgent' | 'normal' | 'retry' | 'background';
-const PRIORITIES: Record<Urgency, number> = { immediate: 4, urgent: 3, normal: 2, retry: 1, background: 0 };
+export type Urgency = 'immediate' | 'page' | 'urgent' | 'normal' | 'retry' | 'background';
+const PRIORITIES: Record<Urgency, number> = { immediate: 5, page: 4, urgent: 3, normal: 2, retry: 1, background: 0 };
 
 export interface StripeOptions {
   /** Asked for on first use, since a process that never calls Stripe needs no key. */
@@ -86,7 +87,7 @@ export class StripeClients {
     const secure = url?.protocol !== 'http:';
     return new (stripeSdk())(this.options.secretKey(), {
       ...(url && { host: url.hostname, port: url.port || (secure ? 443 : 80), protocol: secure ? 'https' : 'http' }),
-      timeout: priority === PRIORITIES.background ? BACKGROUND_TIMEOUT_MS : REQUEST_TIMEOUT_MS,
+      timeout: [PRIORITIES.page, PRIORITIES.background].includes(priority) ? PAGE_TIMEOUT_MS : REQUEST_TIMEOUT_MS,
       maxNetworkRetries: 1,
       telemetry: false,
       httpClient: {

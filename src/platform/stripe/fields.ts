@@ -4,7 +4,7 @@ import { oneLine, shorten } from '../values/text.js';
 const MAX_ID_LENGTH = 255;
 const ID = /^[\x21-\x7e]+$/;
 
-type Fields = Record<string, unknown>;
+export type Fields = Record<string, unknown>;
 
 /** The id in a field that Stripe may or may not have expanded. */
 export function idOf(value: unknown): string | null {

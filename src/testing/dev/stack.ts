@@ -23,7 +23,7 @@ import { KeptSimulator } from './kept-simulator.js';
 import { type CleanUp, choosePorts, inTurn, type Servers, startServers } from './servers.js';
 
 /** The simulator sends a purchase's events within milliseconds, where Stripe takes seconds. */
-const SIMULATED_TIMING: Partial<Timing> = { coverWaitMs: 500, sweepEveryMs: 100 };
+const SIMULATED_TIMING: Partial<Timing> = { coverWaitMs: 500, renewalWaitMs: 500, sweepEveryMs: 100 };
 const USUAL_APP_PORT = 3000;
 /** Temporal is already up, so a worker that takes longer than this has failed, and the feed has said why. */
 const WORKER_PATIENCE_MS = 60_000;

@@ -196,12 +196,14 @@ export class Simulator extends BillingActions {
   }
 
   /** Delays every API request by so many milliseconds. */
-  setLatency(milliseconds: number): void {
+  setLatency(milliseconds: number, { perRow = 0 }: { perRow?: number } = {}): void {
     this.faults.latencyMs = milliseconds;
+    this.faults.latencyPerRowMs = perRow;
   }
 
-  /** Answers 429 to requests beyond so many in any one second. */
-  setRateLimit(requestsPerSecond: number): void {
+  /** Answers 429 to requests beyond so many in any one second, in all or to one endpoint. */
+  setRateLimit(requestsPerSecond: number, { perEndpoint = Infinity }: { perEndpoint?: number } = {}): void {
+    this.faults.requestsPerEndpoint = perEndpoint;
     this.faults.requestsPerSecond = requestsPerSecond;
   }
 

@@ -95,6 +95,8 @@ export class Api {
     if (fault?.kind === 'outage') return undefined;
     if (this.faults.latencyMs > 0) await sleep(this.faults.latencyMs);
     const reply = await this.process(incoming, request, fault?.kind).catch(refusal);
+    const rowsMs = this.faults.latencyPerRowMs * ((reply.body as { data?: object[] }).data?.length ?? 0);
+    if (rowsMs > 0) await sleep(rowsMs);
     await this.faults.pause('after', request);
     if (fault?.kind === 'slow') await sleep(fault.delayMs ?? DEFAULT_SLOW_REPLY, undefined, { ref: false });
     if (fault?.kind === 'lost_reply') return undefined;

@@ -71,11 +71,13 @@ function matcher({ method, path = '*' }: RequestPattern): Matcher {
 /** The trouble that a test has asked for. */
 export class Faults {
   latencyMs = 0;
+  latencyPerRowMs = 0;
   requestsPerSecond = Infinity;
+  requestsPerEndpoint = Infinity;
   private readonly faults = new Set<FaultOptions & { matches: Matcher; hits: number }>();
   private readonly holds = new Set<{ when: string; matches: Matcher; stop(request: HeldRequest): Promise<void> }>();
   private readonly releases = new Set<() => void>();
-  private readonly admitted: number[] = [];
+  private readonly admitted: { at: number; endpoint: string }[] = [];
 
   constructor(private readonly random: Random) {}
 
@@ -113,13 +115,15 @@ export class Faults {
   clear(): void {
     this.faults.clear();
     this.latencyMs = 0;
+    this.latencyPerRowMs = 0;
     this.requestsPerSecond = Infinity;
+    this.requestsPerEndpoint = Infinity;
     for (const release of this.releases) release();
   }
 
   /** The fault that hits this request, if any. */
   draw(request: HeldRequest): FaultOptions | undefined {
-    if (this.isOverLimit()) return { kind: 'rate_limit' };
+    if (this.isOverLimit(request)) return { kind: 'rate_limit' };
     for (const fault of this.faults) {
       if (fault.hits >= (fault.times ?? Infinity) || !fault.matches(request)) continue;
       if (fault.probability !== undefined && this.random.fraction() >= fault.probability) continue;
@@ -134,12 +138,15 @@ export class Faults {
     return undefined;
   }
 
-  private isOverLimit(): boolean {
+  private isOverLimit({ method, path }: HeldRequest): boolean {
     if (this.requestsPerSecond === Infinity) return false;
-    const now = performance.now();
-    while ((this.admitted[0] ?? now) <= now - 1000) this.admitted.shift();
-    if (this.admitted.length >= this.requestsPerSecond) return true;
-    this.admitted.push(now);
+    const at = performance.now();
+    while ((this.admitted[0]?.at ?? at) <= at - 1000) this.admitted.shift();
+    // Requests for different ids share an endpoint.
+    const endpoint = `${method} ${path.replace(/\/[a-z]+_\w*[A-Z\d]\w*/g, '/:id')}`;
+    const toEndpoint = this.admitted.filter((each) => each.endpoint === endpoint).length;
+    if (this.admitted.length >= this.requestsPerSecond || toEndpoint >= this.requestsPerEndpoint) return true;
+    this.admitted.push({ at, endpoint });
     return false;
   }
 }

@@ -32,9 +32,9 @@ export function pageOfItems(items: readonly { id: string }[], params: Params): P
   return { object: 'list', data: before ? rest.slice(-limit) : rest.slice(0, limit), has_more: rest.length > limit };
 }
 
-function createdRange(params: Params): { from: number; to: number } {
-  const exact = typeof params.values.created === 'string' ? params.integer('created') : undefined;
-  const range = params.nested('created');
+export function timeRange(params: Params, name: string): { from: number; to: number } {
+  const exact = typeof params.values[name] === 'string' ? params.integer(name) : undefined;
+  const range = params.nested(name);
   return {
     from: exact ?? Math.max(range.integer('gte') ?? 0, (range.integer('gt') ?? -1) + 1),
     to: exact ?? Math.min(range.integer('lte') ?? Infinity, (range.integer('lt') ?? Infinity) - 1),
@@ -68,7 +68,7 @@ export function pageOfKind<K extends Kind>(store: Store, kind: K, params: Params
   const { limit, after, before } = readPaging(params);
   const [index, keep] = narrow(store, kind, params, query);
   const cursor = (id: string, param: string): Entry => store.entries.get(store.get(kind, id, param).id) as Entry;
-  const { from, to } = createdRange(params);
+  const { from, to } = timeRange(params, 'created');
   let low = bisect(index, (entry) => entry.created < Math.max(from, query.since ?? 0));
   let high = bisect(index, (entry) => entry.created <= to);
   if (after) high = Math.min(high, positionOf(index, cursor(after, 'starting_after')));

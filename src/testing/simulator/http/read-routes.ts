@@ -5,7 +5,7 @@ import { invalid, missing } from '../state/errors.js';
 import type { Kind, Objects } from '../state/objects.js';
 import { API_VERSION, DAY, type World } from '../state/world.js';
 import { snapshotIdOf, thinTwin } from '../thin-events.js';
-import { PAGING, pageOfItems, pageOfKind, type Query } from './paging.js';
+import { PAGING, pageOfItems, pageOfKind, type Query, timeRange } from './paging.js';
 import type { Params } from './params.js';
 import { type Call, type Route, route, wildcard } from './route.js';
 
@@ -44,7 +44,15 @@ function subscriptionQuery({ params }: Call): Query<'subscription'> {
     if (status === 'ended') return hasEnded(subscription);
     return status ? status === 'all' || status === subscription.status : subscription.status !== 'canceled';
   };
-  return { keep: (found) => hasStatus(found) && (!price || found.items.data.some((item) => item.price.id === price)) };
+  const { from, to } = timeRange(params, 'current_period_start');
+  const hasPeriod = ({ items }: Stripe.Subscription): boolean => {
+    const start = Math.max(0, ...items.data.map((item) => item.current_period_start));
+    return from <= start && start <= to;
+  };
+  return {
+    keep: (found) =>
+      hasStatus(found) && hasPeriod(found) && (!price || found.items.data.some((item) => item.price.id === price)),
+  };
 }
 
 function priceQuery(call: Call): Query<'price'> {
@@ -129,7 +137,7 @@ export const READ_ROUTES: Route[] = [
   ...resource('charges', 'charge', 'customer payment_intent'),
   ...resource('refunds', 'refund', 'charge payment_intent'),
   ...resource('disputes', 'dispute', 'charge payment_intent'),
-  ...resource('subscriptions', 'subscription', 'customer status price', subscriptionQuery),
+  ...resource('subscriptions', 'subscription', 'customer status price current_period_start', subscriptionQuery),
   ...resource(
     'invoices',
     'invoice',

@@ -1,0 +1,176 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { LedgerEvent } from '../../ledger/events.js';
+import { eventsInLine, type InLine } from '../../ledger/queue.js';
+import type { Starter } from '../../ledger/starter.js';
+import type { Sql } from '../../platform/database/database.js';
+import { nextVersion } from '../../platform/database/row-versions.js';
+import type { StripeClients, Urgency } from '../../platform/stripe/client.js';
+import { PAGE_SIZE, scopeOf } from '../../platform/stripe/scope.js';
+import type { Reporting } from '../../platform/telemetry/error-reports.js';
+import { runInTry } from '../../platform/temporal/current-try.js';
+import { groupBy } from '../../platform/values/lists.js';
+import { type Listed, listSessions, listSubscriptions } from '../sales/listings.js';
+
+/** Lists and expansions use up Stripe's limit on concurrent requests the fastest. */
+const PAGES_IN_FLIGHT = 3;
+/** A page that serves fewer takes longer than their single reads would. */
+const MIN_SERVED = 10;
+/** Bounds the memory, and how far down the line a page looks. */
+const MAX_KEPT = 1_000;
+const KEEP_MS = 30_000;
+/** Half of a first try. After that the event is read by itself. */
+const WAIT_FOR_PAGE_MS = 2_000;
+/** These begin before a page could answer, so until pages have paid off they are left to single reads. */
+const FIRST_IN_LINE = 20;
+const LOOK_AGAIN_MS = 200;
+const REST_AFTER_POOR_PAGE_MS = 10_000;
+
+const LISTINGS = { session: listSessions, subscription: listSubscriptions };
+
+/** A sale from a page, and the version that was taken before the page was asked for. */
+export interface ReadEarly {
+  listed: Listed;
+  version: number;
+}
+
+interface ReadAheadParts extends Reporting {
+  db: Sql;
+  stripe: StripeClients;
+  starter: Starter;
+  stopping: AbortSignal;
+}
+
+/**
+ * Reads a burst through lists. When charge steps queue at the rate limiter, one of them asks for a page that holds the
+ * sales of events still in line. Each of those keeps its own workflow, whose charge step then finds its sale here.
+ */
+export class ReadAhead {
+  private readonly bursts = new Map<string, Burst>();
+
+  constructor(private readonly parts: ReadAheadParts) {}
+
+  async take(event: LedgerEvent, urgency: Urgency): Promise<ReadEarly | undefined> {
+    const { subjectKind, subjectId, subscriptionId, stripeAccount } = event;
+    const isOfPlan = subjectKind === 'invoice' || subjectKind === 'subscription';
+    const [kind, saleId] = isOfPlan ? (['subscription', subscriptionId] as const) : (['session', subjectId] as const);
+    if (!saleId || (!isOfPlan && subjectKind !== 'session') || event.attempts > 1 || event.retriedAt) return undefined;
+    const name = `${kind} ${stripeAccount}`;
+    const burst = this.bursts.get(name) ?? new Burst(this.parts, kind, stripeAccount);
+    this.bursts.set(name, burst);
+    const early = await burst.take(saleId, urgency);
+    // A page from before the event arrived may not show what the event is about.
+    return early && early.version > event.version ? early : undefined;
+  }
+}
+
+/** The pages of one list of one Stripe account. */
+class Burst {
+  /** By sale. Undefined is a sale that its page lacked. */
+  private readonly kept = new Map<string, Promise<ReadEarly | undefined>>();
+  private pagesInFlight = 0;
+  private isLooking = false;
+  private restUntil = 0;
+  /** How many a full page would serve, going by the last, and when that came. */
+  private last = { served: 0, at: 0 };
+
+  constructor(
+    private readonly parts: ReadAheadParts,
+    private readonly kind: keyof typeof LISTINGS,
+    private readonly stripeAccount: string | null,
+  ) {}
+
+  async take(saleId: string, urgency: Urgency): Promise<ReadEarly | undefined> {
+    const coming = this.kept.get(saleId);
+    this.kept.delete(saleId);
+    // The pages serve others too, so they do not end with this try.
+    if (coming || this.parts.stripe.waitMs(urgency) > 0) runInTry(undefined, () => this.lookAhead(urgency));
+    return coming && Promise.race([coming, sleep(WAIT_FOR_PAGE_MS, undefined, { ref: false })]);
+  }
+
+  private lookAhead(urgency: Urgency): void {
+    if (this.isLooking || !this.mayAsk) return;
+    this.isLooking = true;
+    void this.askForPages(urgency)
+      .catch((error) => this.rest(error))
+      .finally(() => {
+        this.isLooking = false;
+      });
+  }
+
+  private get mayAsk(): boolean {
+    const hasRoom = this.pagesInFlight < PAGES_IN_FLIGHT && this.kept.size < MAX_KEPT;
+    return hasRoom && Date.now() >= this.restUntil && !this.parts.stopping.aborted;
+  }
+
+  private async askForPages(urgency: Urgency): Promise<void> {
+    const { db } = this.parts;
+    const served = Date.now() - this.last.at < KEEP_MS ? this.last.served : 0;
+    const line = (await eventsInLine(db, this.kind, this.stripeAccount, 2 * MAX_KEPT)).slice(
+      served ? 0 : FIRST_IN_LINE,
+    );
+    const version = await nextVersion(db);
+    while (this.mayAsk) {
+      const unread = line.filter(({ saleId }) => !this.kept.has(saleId));
+      if (unread.length < MIN_SERVED) this.restUntil = Date.now() + LOOK_AGAIN_MS;
+      else void this.read(neighboursOfFirst(unread, served || PAGE_SIZE / 2), version, urgency);
+    }
+  }
+
+  private async read(events: InLine[], version: number, urgency: Urgency): Promise<void> {
+    const { stripe, starter } = this.parts;
+    const owed = new Map([...groupBy(events, (event) => event.saleId).keys()].map((id) => [id, this.expect(id)]));
+    const scope = scopeOf(stripe.at(urgency === 'background' ? urgency : 'page'), this.stripeAccount);
+    this.pagesInFlight++;
+    try {
+      for await (const page of LISTINGS[this.kind](scope, events)) {
+        const found = [...page].filter(([id]) => owed.has(id));
+        for (const [id, listed] of found) {
+          owed.get(id)?.({ listed, version });
+          owed.delete(id);
+        }
+        starter.moveUp(
+          events[0] as InLine,
+          events.filter(({ saleId }) => page.has(saleId)),
+        );
+        if (found.length >= MIN_SERVED)
+          this.last = { served: Math.round((PAGE_SIZE * found.length) / page.size), at: Date.now() };
+        else if (owed.size > 0) this.rest();
+        if (found.length < MIN_SERVED || owed.size === 0) break;
+      }
+    } catch (error) {
+      this.rest(error);
+    }
+    for (const give of owed.values()) give(undefined);
+    this.pagesInFlight--;
+  }
+
+  private expect(saleId: string): (early: ReadEarly | undefined) => void {
+    let give: (early: ReadEarly | undefined) => void = () => {};
+    const coming = new Promise<ReadEarly | undefined>((resolve) => {
+      give = resolve;
+    });
+    this.kept.set(saleId, coming);
+    // Another worker may get its event.
+    setTimeout(() => this.kept.get(saleId) === coming && this.kept.delete(saleId), KEEP_MS).unref();
+    return give;
+  }
+
+  private rest(error?: unknown): void {
+    const { log, describe, stopping } = this.parts;
+    this.restUntil = Date.now() + REST_AFTER_POOR_PAGE_MS;
+    this.last.served = 0;
+    if (error && !stopping.aborted)
+      log.warn({ cause: describe(error) }, 'a list failed, so its sales are read one by one');
+  }
+}
+
+/** The first in line, and then those whose sales Stripe made nearest after it, in their order in line. */
+function neighboursOfFirst(line: InLine[], count: number): InLine[] {
+  const byAge = line.toSorted(
+    (first, second) =>
+      Number(first.saleCreatedAt > second.saleCreatedAt) - Number(first.saleCreatedAt < second.saleCreatedAt),
+  );
+  const from = Math.max(0, Math.min(byAge.indexOf(line[0] as InLine), byAge.length - count));
+  const near = new Set(byAge.slice(from, from + count));
+  return line.filter((event) => near.has(event));
+}
