@@ -35,6 +35,7 @@ export interface RigOptions {
   /** The processes that reach PostgreSQL, Temporal and Stripe through proxies that can go silent. */
   proxied?: string[];
   patches?: Patch[];
+  stripeMaxRps?: string;
   /** Runs another program in place of `paidonce serve`: Node's arguments for a role. */
   program?: (role: Role) => string[];
   /** An earlier release's `paidonce` command, which makes the database and runs the first processes. */
@@ -211,7 +212,7 @@ export class Rig {
       STRIPE_API_URL: proxied ? proxies.stripe.url : stripe.url,
       STRIPE_SECRET_KEY: stripe.secretKey,
       STRIPE_WEBHOOK_SECRET: stripe.webhookSecret,
-      STRIPE_MAX_RPS,
+      STRIPE_MAX_RPS: this.options.stripeMaxRps ?? STRIPE_MAX_RPS,
       SMTP_URL: inbox.url.replace('//', `//shop:${PLANTED.secret}-smtp@`),
       // The sender's address tells the checker which process sent each copy of a mail.
       MAIL_FROM: `Shop <${name}@shop.example>`,

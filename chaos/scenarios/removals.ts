@@ -1,9 +1,10 @@
+import type { Hold, Purchase } from '../../src/testing/simulator/index.js';
 import { RULES } from '../check/outcomes.js';
 import { killTemporal, resetWorkflows } from '../faults/faults.js';
 import type { Load } from '../load/load.js';
 import { CHECKOUTS, checkout, offSession, refunded } from '../load/stories.js';
 import type { Patch } from '../rig/install.js';
-import type { Rig } from '../rig/rig.js';
+import type { Rig, RigOptions } from '../rig/rig.js';
 import { until } from '../rig/waiting.js';
 
 /** A safeguard, how to take it out, and a small load that is aimed at it. */
@@ -13,6 +14,7 @@ export interface Removal {
   patches: Patch[];
   /** For the scratch database. */
   sql?: string;
+  rig?: Partial<RigOptions>;
   /** The rule that must break without the safeguard. */
   caughtBy: string;
   provoke(rig: Rig, load: Load): Promise<unknown>;
@@ -34,16 +36,32 @@ async function chargeWithRepliesLost(rig: Rig, load: Load): Promise<void> {
 async function overtakeReads(rig: Rig, load: Load): Promise<void> {
   const { stripe } = rig.services;
   for (let count = 0; count < 3; count++) {
-    const { session, charge } = checkout(load.nextScene());
-    const read = stripe.hold({ path: `/v1/checkout/sessions/${session.id}`, when: 'after' });
-    await deliverOnly('checkout.session.completed', rig, load);
-    await read.arrived;
-    stripe.refund(charge);
-    await deliverOnly('charge.refunded', rig, load);
-    const stored = `select from paidonce.orders where session_id = $1 and status = 'refunded'`;
-    await until('the refund was stored', async () => (await rig.query(stored, [session.id])).length);
-    read.release();
+    const purchase = checkout(load.nextScene());
+    await refundInMidRead(
+      rig,
+      load,
+      stripe.hold({ path: `/v1/checkout/sessions/${purchase.session.id}`, when: 'after' }),
+      purchase,
+    );
   }
+}
+
+/** The same for a page of a burst, which holds a purchase whose own workflow begins only after the refund. */
+async function overtakePage(rig: Rig, load: Load): Promise<void> {
+  const purchases = Array.from({ length: 60 }, () => checkout(load.nextScene()));
+  const page = rig.services.stripe.hold({ path: '/v1/checkout/sessions', when: 'after' });
+  await refundInMidRead(rig, load, page, ...purchases.slice(40, 43));
+}
+
+async function refundInMidRead(rig: Rig, load: Load, read: Hold, ...purchases: Purchase[]): Promise<void> {
+  await deliverOnly('checkout.session.completed', rig, load);
+  await read.arrived;
+  for (const purchase of purchases) rig.services.stripe.refund(purchase);
+  await deliverOnly('charge.refunded', rig, load);
+  const stored = `select from paidonce.orders where session_id = any ($1) and status = 'refunded'`;
+  const ids = purchases.map(({ session }) => session.id);
+  await until('the refunds were stored', async () => (await rig.query(stored, [ids])).length === ids.length);
+  read.release();
 }
 
 async function deliverOnly(type: string, { services: { stripe } }: Rig, load: Load): Promise<void> {
@@ -68,6 +86,13 @@ export const REMOVALS: Removal[] = [
     patches: [{ file: 'platform/database/row-versions.js', find: 'over.rowVersion > readVersion', replace: 'false' }],
     caughtBy: RULES.wrongAccess,
     provoke: overtakeReads,
+  },
+  {
+    name: "a page's own version",
+    patches: [{ file: 'billing/fulfilment/charge.js', find: 'early ?? { version', replace: '{ ...early, version' }],
+    rig: { roles: ['both'], stripeMaxRps: '3' },
+    caughtBy: RULES.wrongAccess,
+    provoke: overtakePage,
   },
   {
     name: 'the stable idempotency key',

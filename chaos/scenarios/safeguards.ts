@@ -26,8 +26,8 @@ export const safeguards: Scenario = {
   },
 };
 
-function runAimed({ seed, keep }: Choices, { name, patches, sql, provoke }: Removal): Promise<Verdict> {
-  return withRig({ seed, keep, patches, hooks: true, roles: ['both', 'both'] }, async (rig) => {
+function runAimed({ seed, keep }: Choices, { name, patches, sql, provoke, rig: options }: Removal): Promise<Verdict> {
+  return withRig({ seed, keep, patches, hooks: true, roles: ['both', 'both'], ...options }, async (rig) => {
     const verdict = new Verdict(name);
     const load = new Load(rig);
     if (sql) await rig.query(sql);
