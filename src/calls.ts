@@ -8,10 +8,10 @@ import type { Engine } from './engine.js';
 import { accountIdOf, guestAccount } from './ledger/owners.js';
 import { createSupport, type Support } from './ops/support/support.js';
 import type { ConsoleOptions } from './platform/config/console-options.js';
-import { migrate } from './platform/database/migrations.js';
+import type { Database } from './platform/database/database.js';
 import { lazyCalls } from './platform/lazy.js';
 import type { CheckoutOutcome, CheckoutState, Entitlement } from './platform/public-types.js';
-import { checkText } from './platform/values/input.js';
+import { checkText } from './platform/values/plain-text.js';
 
 /** What both `paidonce` and `paidonce/web` offer. */
 export interface Calls extends Selling {
@@ -48,41 +48,41 @@ export interface Calls extends Selling {
 }
 
 /**
- * Nothing here asks for the engine until a call is made. A serverless function pays for every import at each cold start,
+ * Nothing here asks for the database or the engine until a call is made. A serverless function pays for every import at each cold start,
  * so only what `has()` needs is imported at the top, and each other group of calls loads its own code.
  */
-export function createCalls(engine: () => Engine): Calls {
+export function createCalls(db: () => Database, engine: () => Promise<Engine>): Calls {
   const checkoutOutcome: Calls['checkoutOutcome'] = async (sessionId) =>
-    (await import('./billing/checkout/state.js')).checkoutOutcome(engine().db, checkText(sessionId, 'sessionId'));
+    (await import('./billing/checkout/state.js')).checkoutOutcome(db(), checkText(sessionId, 'sessionId'));
   return {
-    ...accessCalls(engine),
+    ...accessCalls(db, engine),
     ...lazyCalls(['handler'], async () => ({
-      handler: (await import('./api/web-handler.js')).webHandler(engine()),
+      handler: (await import('./api/web-handler.js')).webHandler(await engine()),
     })),
     ...lazyCalls(['successPage'], async () => ({
-      successPage: (await import('./api/success-page.js')).successPageOf(engine()),
+      successPage: (await import('./api/success-page.js')).successPageOf(await engine()),
     })),
     ...lazyCalls(['checkout', 'portal', 'billing'], async () =>
-      (await import('./billing/checkout/selling.js')).createSelling(engine()),
+      (await import('./billing/checkout/selling.js')).createSelling(await engine()),
     ),
     orders: lazyCalls(['put', 'get', 'paymentIntent', 'charge', 'capture', 'cancel', 'refund'], async () =>
-      (await import('./billing/orders/orders.js')).createOrders(engine()),
+      (await import('./billing/orders/orders.js')).createOrders(await engine()),
     ),
     subscriptions: lazyCalls(['preview', 'change', 'cancel', 'resume'], async () =>
-      (await import('./billing/plans/subscriptions.js')).createSubscriptions(engine()),
+      (await import('./billing/plans/subscriptions.js')).createSubscriptions(await engine()),
     ),
     credits: lazyCalls(
       ['balance', 'statement', 'spend', 'hold', 'settle', 'grant', 'history', 'setAutoTopUp'],
-      async () => (await import('./billing/credits/credits.js')).createCredits(engine()),
+      async () => (await import('./billing/credits/credits.js')).createCredits(await engine()),
     ),
     support: createSupport(engine),
     console: (options) => createConsole(engine, options),
     checkoutOutcome,
     checkoutState: async (sessionId) => (await checkoutOutcome(sessionId)).state,
     migrate: async () => {
-      const applied = await migrate(engine().db);
-      if (engine().deployment.livemode)
-        await (await import('./billing/access/test-sales.js')).retireTestSales(engine());
+      const parts = await engine();
+      const applied = await (await import('./platform/database/migrations.js')).migrate(parts.db);
+      if (parts.deployment.livemode) await (await import('./billing/access/test-sales.js')).retireTestSales(parts);
       return applied;
     },
   };
@@ -90,15 +90,15 @@ export function createCalls(engine: () => Engine): Calls {
 
 type AccessCalls = Pick<Calls, 'has' | 'quantity' | 'entitlements' | 'claimGuest' | 'moveAccount'>;
 
-function accessCalls(engine: () => Engine): AccessCalls {
+function accessCalls(db: () => Database, engine: () => Promise<Engine>): AccessCalls {
   const quantity = async (accountId: string, feature: string): Promise<number> =>
-    (await entitlementOf(engine().db, checkText(accountId, 'accountId'), checkText(feature, 'feature')))?.quantity ?? 0;
+    (await entitlementOf(db(), checkText(accountId, 'accountId'), checkText(feature, 'feature')))?.quantity ?? 0;
   const move = async (from: string, to: string): Promise<number> =>
-    (await import('./billing/access/moving.js')).moveAccount(engine(), from, to);
+    (await import('./billing/access/moving.js')).moveAccount(await engine(), from, to);
   return {
     quantity,
     has: async (accountId, feature) => (await quantity(accountId, feature)) > 0,
-    entitlements: async (accountId) => entitlementsOf(engine().db, checkText(accountId, 'accountId')),
+    entitlements: async (accountId) => entitlementsOf(db(), checkText(accountId, 'accountId')),
     claimGuest: async (email, accountId) =>
       move(guestAccount(checkText(email, 'email')), checkText(accountId, 'accountId')),
     moveAccount: async (from, to) => move(accountIdOf(checkText(from, 'from')), accountIdOf(checkText(to, 'to'))),

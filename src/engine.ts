@@ -1,4 +1,4 @@
-import type { Pool } from 'pg';
+import { Basics, type Options, refuseFaults } from './basics.js';
 import { AlertWatch } from './ledger/alerts/watch.js';
 import { Jobs } from './ledger/jobs.js';
 import { Recorder } from './ledger/recorder.js';
@@ -7,16 +7,9 @@ import { Starter } from './ledger/starter.js';
 import { configFaults, timeOf } from './platform/config/check-config.js';
 import type { Config } from './platform/config/config.js';
 import { type NamedHook, namedHooks } from './platform/config/hooks.js';
-import {
-  type Environment,
-  missingVariables,
-  type Need,
-  readSettings,
-  type Settings,
-  secretsOf,
-} from './platform/config/settings.js';
+import { missingVariables, type Need, type Settings } from './platform/config/settings.js';
 import { DEFAULT_TIMING, type Timing } from './platform/config/timing.js';
-import { Database, openPool } from './platform/database/database.js';
+import type { Database } from './platform/database/database.js';
 import {
   CONNECTIONS_PER_HOOK,
   type HookConnections,
@@ -24,26 +17,13 @@ import {
   wholePool,
 } from './platform/database/hook-connections.js';
 import { Deployment } from './platform/deployment.js';
-import { PaidonceError } from './platform/errors.js';
 import { lazy } from './platform/lazy.js';
 import { smtpFaults } from './platform/mail/smtp-settings.js';
 import { StripeClients } from './platform/stripe/client.js';
 import { errorReporter, type ReportError } from './platform/telemetry/error-reports.js';
-import { type Describe, errorDescriber, jsonLogger, type Logger } from './platform/telemetry/log.js';
+import type { Describe, Logger } from './platform/telemetry/log.js';
 import { Metrics } from './platform/telemetry/metrics.js';
 import { TemporalLink } from './platform/temporal/link.js';
-
-/** What `createPaidonce` takes beside the config. */
-export interface Options {
-  /** The environment variables to read. Default `process.env`. */
-  env?: Environment;
-  /** The app's own `pg` pool, in place of `DATABASE_URL`. paidonce leaves it open. */
-  pool?: Pool;
-  /** The app's own logger. Default: JSON lines on standard output. */
-  logger?: Logger;
-  /** Shorter waits, for tests. */
-  timing?: Partial<Timing>;
-}
 
 /**
  * The parts of one paidonce, put together. Only the ways in (the library, routes, commands and worker) hold it. Each
@@ -67,19 +47,22 @@ export class Engine {
   readonly jobs: Jobs;
   readonly alertWatch: AlertWatch;
   readonly recorder: Recorder;
-  private readonly env: Environment;
-  private readonly ownPools: Pool[];
 
   /** Names every fault of the config, and of the environment for these needs, in one error. It connects to nothing. */
   constructor(
     readonly config: Config,
     options: Options = {},
     needs: Need[] = [],
+    private readonly basics = new Basics(options),
   ) {
-    this.env = options.env ?? process.env;
-    const { settings, faults } = readSettings(this.env);
-    const missing = this.missing(options.pool ? needs : ['database', ...needs]);
-    refuse([...configFaults(config, settings.livemode), ...missing, ...faults, ...smtpFaults(settings.smtp)]);
+    const { settings, faults } = basics;
+    const missing = [...faults.missing, ...this.missing(needs)];
+    refuseFaults([
+      ...configFaults(config, settings.livemode),
+      ...missing,
+      ...faults.wrong,
+      ...smtpFaults(settings.smtp),
+    ]);
     this.settings = settings;
     this.timing = { ...DEFAULT_TIMING, ...options.timing };
     this.hooks = namedHooks(config.hooks);
@@ -89,20 +72,16 @@ export class Engine {
       hasEventHook: (type) => hookedTypes.has(type),
       hasGrace: (config.graceDays ?? 1) >= 1,
     };
-    this.log = options.logger ?? jsonLogger(settings.logLevel);
-    this.describe = errorDescriber(secretsOf(settings));
+    this.log = basics.log;
+    this.describe = basics.describe;
     this.reportError = errorReporter(config.onError, this);
-    // Made on first use, since `has()` counts nothing and Prometheus's client is slow to load.
+    // Made on first use, since most calls count nothing and Prometheus's client is slow to load.
     Object.defineProperty(this, 'metrics', { enumerable: true, get: lazy(() => new Metrics()) });
 
-    const onError = (error: Error): void =>
-      this.log.warn({ cause: this.describe(error) }, 'lost a database connection');
-    const pool = options.pool ?? openPool(settings.databaseUrl, onError, settings.databasePoolSize);
-    const spare = options.pool ?? openPool(settings.databaseUrl, onError, 1);
-    const forHooks = options.pool ?? openPool(settings.databaseUrl, onError, CONNECTIONS_PER_HOOK * this.hooks.size);
-    this.ownPools = options.pool ? [] : [pool, spare, forHooks];
-    this.hookConnections = options.pool ? halfOfPool(forHooks) : wholePool(forHooks);
-    this.db = new Database(pool, spare);
+    this.db = basics.db;
+    this.hookConnections = options.pool
+      ? halfOfPool(options.pool)
+      : wholePool(basics.openPool(CONNECTIONS_PER_HOOK * this.hooks.size));
     this.deployment = new Deployment(this.db, settings, timeOf(config.fulfilFrom));
     this.stripe = new StripeClients({
       secretKey: () => {
@@ -121,7 +100,7 @@ export class Engine {
   }
 
   require(...needs: Need[]): void {
-    refuse(this.missing(needs));
+    refuseFaults(this.missing(needs));
   }
 
   /** A process that takes events also watches the ledger, since a dead worker cannot report itself. */
@@ -134,23 +113,15 @@ export class Engine {
     await this.alertWatch.stop();
     await this.starter.stop();
     await this.temporal.close();
-    await Promise.all(this.ownPools.map((pool) => pool.ending || pool.end()));
+    await this.basics.close();
   }
 
   private missing(needs: Need[]): string[] {
     const { mail } = this.config ?? {};
     const usesSmtp = mail !== false && !mail?.send;
     return missingVariables(
-      this.env,
+      this.basics.env,
       needs.filter((need) => need !== 'mail' || usesSmtp),
     );
   }
-}
-
-function refuse(faults: string[]): void {
-  if (faults.length === 0) return;
-  throw new PaidonceError(
-    'invalid_config',
-    `paidonce is not set up correctly:\n${faults.map((fault) => `  - ${fault}`).join('\n')}`,
-  );
 }

@@ -1,6 +1,7 @@
 import './platform/node-version.js';
 
 export type { SupportConsole } from './api/console/support-console.js';
+export type { Options } from './basics.js';
 export type { BilledOrder, BilledSubscription, Billing, PlanChange } from './billing/checkout/billing.js';
 export type { Checkout } from './billing/checkout/checkout.js';
 export type { CheckoutInput, LinesInput } from './billing/checkout/input.js';
@@ -26,7 +27,6 @@ export type { PlanPreview } from './billing/plans/change.js';
 export type { CancelInput, ChangeInput } from './billing/plans/input.js';
 export type { PlanOutcome } from './billing/plans/steps.js';
 export type { Subscriptions } from './billing/plans/subscriptions.js';
-export type { Options } from './engine.js';
 export type { Overview } from './ops/report/overview.js';
 export type { AccountView } from './ops/support/account-view.js';
 export type { ManualAction } from './ops/support/manual-actions.js';

@@ -1,7 +1,8 @@
 import type { Router } from 'express';
 import { apiRouter } from './api/router.js';
+import type { Options } from './basics.js';
 import { type Calls, createCalls } from './calls.js';
-import { Engine, type Options } from './engine.js';
+import { Engine } from './engine.js';
 import type { Config } from './platform/config/config.js';
 import { lazy } from './platform/lazy.js';
 import type { Worker } from './platform/public-types.js';
@@ -31,7 +32,10 @@ export function createPaidonce(config: Config, options: Options = {}): Paidonce 
 /** For commands and tests, which need the engine too. */
 export function paidonceOn(engine: Engine): Paidonce {
   const workers: Worker[] = [];
-  const calls = createCalls(() => engine);
+  const calls = createCalls(
+    () => engine.db,
+    async () => engine,
+  );
   const router = lazy(() => apiRouter(engine, calls));
   const paidonce: Paidonce = {
     ...calls,

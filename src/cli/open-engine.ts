@@ -1,4 +1,5 @@
-import { Engine, type Options } from '../engine.js';
+import type { Options } from '../basics.js';
+import { Engine } from '../engine.js';
 import { createSupport, type Support } from '../ops/support/support.js';
 import type { Config } from '../platform/config/config.js';
 import { findConfigFile, loadConfigFile } from '../platform/config/load.js';

@@ -39,7 +39,7 @@ test('has() loads none of the slow packages', async () => {
 
   expect(loaded).toEqual(expect.arrayContaining(['reached the database', 'pg']));
   expect(
-    loaded.filter((name) => /^(stripe|pino|prom-client|nodemailer|@temporalio|@opentelemetry)$/.test(name)),
+    loaded.filter((name) => /^(stripe|zod|luxon|pino|prom-client|nodemailer|@temporalio|@opentelemetry)$/.test(name)),
   ).toEqual([]);
 });
 

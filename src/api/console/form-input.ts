@@ -1,8 +1,9 @@
 import { MAX_QUANTITY } from '../../ops/support/access-calls.js';
 import { futureTime } from '../../ops/support/requests.js';
 import type { IsoTime } from '../../platform/public-types.js';
-import { checkInput, checkText, invalidInput, parsedAs, whole } from '../../platform/values/input.js';
+import { checkInput, invalidInput, parsedAs, whole } from '../../platform/values/input.js';
 import { fromMajorUnits } from '../../platform/values/money.js';
+import { checkText } from '../../platform/values/plain-text.js';
 import { parseTime } from '../../platform/values/time-input.js';
 
 /** What a link or form has sent. Each reader names the field in its error as the operator saw it. */

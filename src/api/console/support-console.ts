@@ -13,7 +13,7 @@ export interface SupportConsole {
 }
 
 /** Its code is loaded, and the engine asked for, at the first request. */
-export function createConsole(engine: () => Engine, options: ConsoleOptions): SupportConsole {
+export function createConsole(engine: () => Promise<Engine>, options: ConsoleOptions): SupportConsole {
   if (typeof options?.authorize !== 'function') {
     throw new PaidonceError(
       'invalid_config',
@@ -21,7 +21,7 @@ export function createConsole(engine: () => Engine, options: ConsoleOptions): Su
     );
   }
   const { handle } = lazyCalls(['handle'], async () => ({
-    handle: (await import('./handler.js')).consoleHandler(engine(), options),
+    handle: (await import('./handler.js')).consoleHandler(await engine(), options),
   }));
   // Frameworks pass a second argument of their own, which must not be taken for Express's request.
   return Object.assign((request: Request) => handle(request), { router: asMiddleware(handle) });

@@ -1,6 +1,6 @@
 import { accountIdOf } from '../../ledger/owners.js';
 import { explained } from '../../platform/stripe/errors.js';
-import { checkText } from '../../platform/values/input.js';
+import { checkText } from '../../platform/values/plain-text.js';
 import { type Billing, billingOf } from './billing.js';
 import { type Checkout, type CheckoutParts, checkout } from './checkout.js';
 import { type CheckoutInput, checkCheckout } from './input.js';

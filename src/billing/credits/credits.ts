@@ -1,7 +1,7 @@
 import { accountIdOf } from '../../ledger/owners.js';
 import { PaidonceError } from '../../platform/errors.js';
 import { explained } from '../../platform/stripe/errors.js';
-import { checkText } from '../../platform/values/input.js';
+import { checkText } from '../../platform/values/plain-text.js';
 import { type CreditTerms, namedCredits } from './credit-terms.js';
 import { grantCredits } from './grant.js';
 import { type CreditHistory, historyOfCredit } from './history.js';

@@ -3,7 +3,7 @@ import type { Sql } from '../../platform/database/database.js';
 import { Overtaken, untilNotOvertaken } from '../../platform/database/row-versions.js';
 import type { Order, Refund } from '../../platform/public-types.js';
 import { explained } from '../../platform/stripe/errors.js';
-import { checkText } from '../../platform/values/input.js';
+import { checkText } from '../../platform/values/plain-text.js';
 import { type OrderRecord, publicOrder } from '../sales/order.js';
 import { findOrder } from '../sales/order-table.js';
 import { isPayable } from '../sales/purchase.js';

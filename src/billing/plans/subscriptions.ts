@@ -3,7 +3,7 @@ import { PaidonceError } from '../../platform/errors.js';
 import { digestOfValue } from '../../platform/keys.js';
 import { explained } from '../../platform/stripe/errors.js';
 import { type Scope, scopeOf } from '../../platform/stripe/scope.js';
-import { checkText } from '../../platform/values/input.js';
+import { checkText } from '../../platform/values/plain-text.js';
 import type { CheckoutParts } from '../checkout/checkout.js';
 import { belongsToShop } from '../sales/catalog.js';
 import type { SubscriptionRecord } from '../subscriptions/subscription.js';

@@ -2,7 +2,7 @@ import { defaultOwner, type Owner } from '../../ledger/owners.js';
 import type { Sale } from '../../platform/config/config.js';
 import { NeedsPerson } from '../../platform/errors.js';
 import type { IsoTime } from '../../platform/public-types.js';
-import { checkText } from '../../platform/values/input.js';
+import { checkText } from '../../platform/values/plain-text.js';
 import type { Match, Unmatched } from './catalog.js';
 
 /** What is stored of a sale's owner. */

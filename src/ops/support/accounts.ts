@@ -1,7 +1,7 @@
 import { accountIdOf } from '../../ledger/owners.js';
 import type { Sql } from '../../platform/database/database.js';
 import { PaidonceError } from '../../platform/errors.js';
-import { checkText } from '../../platform/values/input.js';
+import { checkText } from '../../platform/values/plain-text.js';
 import { searchKeysOf } from './search-keys.js';
 
 const ACCOUNTS_NAMED = 5;

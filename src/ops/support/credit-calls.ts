@@ -8,7 +8,7 @@ import { type Balance, balanceNamed, type CreditParts } from '../../billing/cred
 import { useWaiting } from '../../billing/credits/use-queue.js';
 import type { Sql } from '../../platform/database/database.js';
 import { PaidonceError } from '../../platform/errors.js';
-import { checkText } from '../../platform/values/input.js';
+import { checkText } from '../../platform/values/plain-text.js';
 import { toUnix } from '../../platform/values/time.js';
 import { type EndOptions, endOptions } from './access-calls.js';
 import { accountMeantBy } from './accounts.js';

@@ -8,7 +8,8 @@ import type { Sql } from '../../platform/database/database.js';
 import { PaidonceError } from '../../platform/errors.js';
 import type { Refund } from '../../platform/public-types.js';
 import { MAX_AMOUNT } from '../../platform/stripe/limits.js';
-import { checkText, whole } from '../../platform/values/input.js';
+import { whole } from '../../platform/values/input.js';
+import { checkText } from '../../platform/values/plain-text.js';
 import { dropUnanswered, markAnswered, type NewAction, recordAction, type Signature } from './manual-actions.js';
 import { type Acted, actOnce, type By, type ByWithReason, by, byWithReason, checkOptions } from './requests.js';
 

@@ -1,5 +1,6 @@
 import type { AccessParts } from '../../billing/access/changes.js';
 import type { CreditParts } from '../../billing/credits/refresh.js';
+import type { MaybePromise } from '../../platform/config/config.js';
 import { lazyCalls } from '../../platform/lazy.js';
 import type { Check } from '../doctor/check.js';
 import type { checkSetUp } from '../doctor/set-up.js';
@@ -37,22 +38,24 @@ export type SupportParts = ViewParts &
   Parameters<typeof checkSetUp>[0];
 
 /** Each group of calls loads its code on first use, so that a command or a cold start pays only for its own. */
-export function createSupport(parts: () => SupportParts): Support {
+export function createSupport(parts: () => MaybePromise<SupportParts>): Support {
   return {
-    ...lazyCalls(['search', 'account', 'inbox'], async () => (await import('./view-calls.js')).viewCalls(parts())),
+    ...lazyCalls(['search', 'account', 'inbox'], async () =>
+      (await import('./view-calls.js')).viewCalls(await parts()),
+    ),
     ...lazyCalls(['credits', 'giveCredits', 'takeCredits'], async () =>
-      (await import('./credit-calls.js')).creditCalls(parts()),
+      (await import('./credit-calls.js')).creditCalls(await parts()),
     ),
     ...lazyCalls(['history', 'events', 'findings', 'resolve', 'erase'], async () =>
-      (await import('./ledger-calls.js')).ledgerCalls(parts()),
+      (await import('./ledger-calls.js')).ledgerCalls(await parts()),
     ),
     ...lazyCalls(['grant', 'ungrant', 'revoke', 'restore', 'moveAccount'], async () =>
-      (await import('./access-calls.js')).accessCalls(parts()),
+      (await import('./access-calls.js')).accessCalls(await parts()),
     ),
-    ...lazyCalls(['retry', 'resendReceipt'], async () => (await import('./event-calls.js')).eventCalls(parts())),
-    ...lazyCalls(['refund', 'cancel'], async () => (await import('./stripe-calls.js')).stripeCalls(parts())),
-    ...lazyCalls(['overview', 'report'], async () => (await import('./report-calls.js')).reportCalls(parts())),
-    ...lazyCalls(['reconcile', 'backfill'], async () => (await import('./run-calls.js')).runCalls(parts())),
-    doctor: async () => (await import('../doctor/set-up.js')).checkSetUp(parts()),
+    ...lazyCalls(['retry', 'resendReceipt'], async () => (await import('./event-calls.js')).eventCalls(await parts())),
+    ...lazyCalls(['refund', 'cancel'], async () => (await import('./stripe-calls.js')).stripeCalls(await parts())),
+    ...lazyCalls(['overview', 'report'], async () => (await import('./report-calls.js')).reportCalls(await parts())),
+    ...lazyCalls(['reconcile', 'backfill'], async () => (await import('./run-calls.js')).runCalls(await parts())),
+    doctor: async () => (await import('../doctor/set-up.js')).checkSetUp(await parts()),
   };
 }

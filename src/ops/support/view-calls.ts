@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import type { CreditParts } from '../../billing/credits/refresh.js';
 import { accountIdOf } from '../../ledger/owners.js';
-import { checkText, plainText, whole } from '../../platform/values/input.js';
+import { plainText, whole } from '../../platform/values/input.js';
+import { checkText } from '../../platform/values/plain-text.js';
 import { type AccountView, accountView, type ViewParts } from './account-view.js';
 import { type Inbox, inbox } from './problems.js';
 import { checkOptions } from './requests.js';

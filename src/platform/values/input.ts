@@ -1,13 +1,15 @@
 import { z } from 'zod';
 import { PaidonceError } from '../errors.js';
+import { faultOfText, NOT_TEXT } from './plain-text.js';
 
 export const plainText = (max: number): z.ZodString =>
   z
-    .string('must be text')
+    .string(NOT_TEXT)
     .trim()
-    .min(1, 'must not be empty')
-    .max(max, `must be at most ${max} characters`)
-    .refine((value) => value.isWellFormed() && !/\p{Cc}/u.test(value), 'must hold no control characters');
+    .superRefine((text, context) => {
+      const message = faultOfText(text, max);
+      if (message) context.addIssue({ code: 'custom', message });
+    });
 
 export const mailAddress = plainText(254).regex(
   /^[^\s@<>,;]+@[^\s@<>,;.]+(\.[^\s@<>,;.]+)+$/,
@@ -22,9 +24,6 @@ export const whole = (max: number, what: string): z.ZodInt => {
 export function invalidInput(field: string, fault: string): PaidonceError {
   return new PaidonceError('invalid_input', `${field} ${fault}.`, field);
 }
-
-const anyName = plainText(500);
-export const checkText = (input: unknown, field: string): string => checkInput(anyName, input, field);
 
 export function checkInput<Output>(schema: z.ZodType<Output>, input: unknown, inputName: string): Output {
   const { data, error } = schema.safeParse(input);
