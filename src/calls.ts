@@ -48,8 +48,8 @@ export interface Calls extends Selling {
 }
 
 /**
- * Nothing here asks for the database or the engine until a call is made. A serverless function pays for every import at each cold start,
- * so only what `has()` needs is imported at the top, and each other group of calls loads its own code.
+ * Nothing here asks for the database or the engine until a call is made. A serverless function pays for every import at
+ * each cold start, so only what `has()` needs is imported at the top, and each other group of calls loads its own code.
  */
 export function createCalls(db: () => Database, engine: () => Promise<Engine>): Calls {
   const checkoutOutcome: Calls['checkoutOutcome'] = async (sessionId) =>

@@ -9,6 +9,8 @@ const BASELINE = '`stripe` and `pg`, imported';
 const WEB = '`paidonce/web`, imported and asked `has()`';
 const askHas = (entry: string): string =>
   `await require('${entry}').createPaidonce({ catalog: {} }).has('user_1', 'pro')`;
+const ASK_BALANCE = `await require('paidonce/web').createPaidonce({ catalog: {}, freeCredits: { tokens: 5 } })
+  .credits.balance('user_1', 'tokens')`;
 
 export const coldStart = defineSuite({
   about: 'a new process importing paidonce/web and calling has(), against importing stripe and pg',
@@ -19,7 +21,8 @@ export const coldStart = defineSuite({
       const results = await alternate(bench, {
         [BASELINE]: () => millisecondsOf("require('stripe'); require('pg')", env),
         [WEB]: () => millisecondsOf(askHas('paidonce/web'), env),
-        '`paidonce`, the same': () => millisecondsOf(askHas('paidonce'), env),
+        '`paidonce/web`, imported and asked `credits.balance()`': () => millisecondsOf(ASK_BALANCE, env),
+        '`paidonce`, imported and asked `has()`': () => millisecondsOf(askHas('paidonce'), env),
       });
       const rows = Object.entries(results).map(([name, times]) => {
         const ratio = median(times) / median(results[BASELINE]);
