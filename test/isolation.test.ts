@@ -111,7 +111,8 @@ describe.concurrent('one bad thing costs only itself', () => {
     const { session } = buyAs(shop, 'watching');
     await shop.deliver();
     const query = vi.fn((text, values) => shop.engine.db.query(text, values));
-    const read = sharedStateReader({ query } as never);
+    const readNews = sharedStateReader({ query } as never);
+    const read = async (id) => (await readNews(id)).outcome.state;
     const ids = [...Array.from({ length: 1_999 }, (_each, index) => `cs_${index}`), session.id];
     expect(await Promise.all(ids.map(read))).toEqual([...Array(1_999).fill('confirming'), 'paid']);
     expect(await read(session.id)).toBe('paid');
