@@ -59,6 +59,7 @@ export type {
   MailOptions,
   MailRewording,
   MailTemplate,
+  Messages,
   PlanTerms,
   SendMail,
   SoldCredits,
@@ -66,7 +67,6 @@ export type {
 export type { Environment } from './platform/config/settings.js';
 export type { Timing } from './platform/config/timing.js';
 export { type ErrorCode, PaidonceError } from './platform/errors.js';
-export type { MessageKey, Messages } from './platform/language/messages.js';
 export type * from './platform/public-types.js';
 export type { ErrorContext, OnError } from './platform/telemetry/error-reports.js';
 export type { Logger } from './platform/telemetry/log.js';

@@ -1,4 +1,3 @@
-import type { Messages } from '../language/messages.js';
 import type { IsoTime, OpenInvoice, Order, Refund, Subscription } from '../public-types.js';
 
 /** What the receipt of a subscription's invoice says of the subscription. */
@@ -96,6 +95,9 @@ export interface MailMessage extends MailContent {
  * `Response` that is not ok, or `{ error }`, counts as thrown.
  */
 export type SendMail = (message: MailMessage) => unknown;
+
+/** Phrases in one language, by their names in `paidonce/messages/en.json`. Whatever is left out stays standard. */
+export type Messages = Record<string, string>;
 
 /** Whose language is asked for. On the success page, nothing is known of the buyer until their payment is. */
 export interface Addressee {

@@ -3,9 +3,6 @@ import en from './en.json';
 /** The name of one phrase in a mail or on the success page. */
 export type MessageKey = keyof typeof en;
 
-/** Phrases in one language. `{name}` stands for a value. Whatever is left out stays standard. */
-export type Messages = { [Key in MessageKey]?: string };
-
 export const ENGLISH: Record<MessageKey, string> = en;
 export const PLACEHOLDER = /\{(\w+)\}/g;
 

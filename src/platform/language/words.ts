@@ -1,15 +1,16 @@
 import { askConfig } from '../config/config-calls.js';
-import type { Addressee, MailOptions } from '../config/mail-options.js';
+import type { Addressee, MailOptions, Messages } from '../config/mail-options.js';
 import type { IsoTime } from '../public-types.js';
+import { distinct } from '../values/lists.js';
 import { DEFAULT_LOCALE, formatMoney } from '../values/money.js';
 import de from './de.json';
 import es from './es.json';
 import fr from './fr.json';
 import ja from './ja.json';
-import { ENGLISH, languageTag, type MessageKey, type Messages, PLACEHOLDER } from './messages.js';
+import { ENGLISH, languageTag, type MessageKey, PLACEHOLDER } from './messages.js';
 import pt from './pt.json';
 
-const SHIPPED: Record<string, Required<Messages>> = { en: ENGLISH, de, es, fr, ja, pt };
+const SHIPPED: Record<string, Record<MessageKey, string>> = { en: ENGLISH, de, es, fr, ja, pt };
 
 export type LanguageOptions = Pick<MailOptions, 'locale' | 'messages'>;
 
@@ -72,9 +73,9 @@ export function hasWordsIn(tag: string, { messages }: LanguageOptions): boolean 
 function messagesIn(tag: string, own: MailOptions['messages'] = {}): Messages[] {
   const subtags = tag.split('-');
   const tags = subtags.map((_subtag, dropped) => subtags.slice(0, subtags.length - dropped).join('-'));
-  return [own, SHIPPED].flatMap((all) =>
-    tags.flatMap((wanted) => Object.entries(all).find(([name]) => languageTag(name) === wanted)?.[1] ?? []),
-  );
+  const closestFirst = (all: Record<string, Messages>): Messages[] =>
+    distinct(tags.map((wanted) => Object.entries(all).find(([name]) => languageTag(name) === wanted)?.[1]));
+  return [...closestFirst(own), ...closestFirst(SHIPPED)];
 }
 
 /** Building a formatter would be most of the cost of a mail. */
