@@ -26,9 +26,9 @@ export function decideWaiting(db: Database, limit: number, timing: Timing): Prom
          run_at = now() + coalesce(d.for_ms, 0) * interval '1 ms'
        from jsonb_to_recordset($1) as d (
          event_id text, status text, entitled_by text, order_id text, account_id text, for_ms float8)
-       where e.event_id = d.event_id
+       where e.event_id = d.event_id and e.event_id = any ($2)
        returning e.event_id, e.event_type, e.status, e.covered_by`,
-      [asRows(decisions)],
+      [asRows(decisions), due.map((event) => event.eventId)],
     );
   });
 }

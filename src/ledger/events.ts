@@ -1,6 +1,7 @@
 import type { Timing } from '../platform/config/timing.js';
 import { asRows, type Sql } from '../platform/database/database.js';
 import { prepared } from '../platform/database/prepared.js';
+import { ofAskedRows, sharedStatement } from '../platform/database/shared-statement.js';
 import type { IsoTime } from '../platform/public-types.js';
 import type { Entry, SubjectKind } from './routing.js';
 
@@ -126,26 +127,30 @@ export function recordEvents(
   );
 }
 
+const BEGIN = sharedStatement<LedgerEvent & { readVersion: number }>(
+  (locking) => `update paidonce.stripe_events
+    set attempts = attempts + 1, status = 'pending', restart = false, started_at = coalesce(started_at, now()),
+      run_at = now() + recheck_ms * interval '1 ms'
+    ${ofAskedRows('stripe_events', 'event_id', 'recheck_ms float8', locking)}
+    returning place, ${LEDGER_EVENT}, nextval('paidonce.stamps') as read_version`,
+);
+
 /** Notes that a workflow is at work on the event, and takes the version that its read of Stripe goes by. */
 export async function beginEvent(
   sql: Sql,
-  eventId: string,
+  id: string,
   { recheckMs }: Timing,
 ): Promise<(LedgerEvent & { readVersion: number }) | undefined> {
-  const [event] = await sql.query<LedgerEvent & { readVersion: number }>(
-    prepared(`update paidonce.stripe_events
-     set attempts = attempts + 1, status = 'pending', restart = false, started_at = coalesce(started_at, now()),
-       run_at = now() + $2 * interval '1 ms'
-     where event_id = $1
-     returning ${LEDGER_EVENT}, nextval('paidonce.stamps') as read_version`),
-    [eventId, recheckMs],
-  );
-  return event;
+  return (await BEGIN(sql, { id, recheckMs }))[0];
 }
 
-export async function findEvent(sql: Sql, eventId: string): Promise<LedgerEvent | undefined> {
-  const text = prepared(`select ${LEDGER_EVENT} from paidonce.stripe_events where event_id = $1`);
-  return (await sql.query<LedgerEvent>(text, [eventId]))[0];
+const FIND = sharedStatement<LedgerEvent>(
+  () => `select place, e.* from jsonb_to_recordset($1) as asked (place integer, id text),
+    lateral (select ${LEDGER_EVENT} from paidonce.stripe_events where event_id = asked.id limit 1) e`,
+);
+
+export async function findEvent(sql: Sql, id: string): Promise<LedgerEvent | undefined> {
+  return (await FIND(sql, { id }))[0];
 }
 
 /** Null once it has been pruned. */
@@ -191,13 +196,14 @@ export async function markFailing(sql: Sql, eventId: string, cause: string, need
   );
 }
 
+const MARK_DONE = sharedStatement(
+  (locking) => `update paidonce.stripe_events
+    set status = 'done', processed_at = now(), outcome = asked.outcome, last_error = null, needs_person = false,
+      covered_by = null
+    ${ofAskedRows('stripe_events', 'event_id', 'outcome text', locking)} and status <> 'done' and not restart returning place`,
+);
+
 /** False if it was done already, or a retry was asked for meanwhile, which stands. */
-export async function markDone(sql: Sql, eventId: string, outcome: string): Promise<boolean> {
-  const rows = await sql.query(
-    prepared(`update paidonce.stripe_events
-     set status = 'done', processed_at = now(), outcome = $2, last_error = null, needs_person = false, covered_by = null
-     where event_id = $1 and status <> 'done' and not restart returning true`),
-    [eventId, outcome],
-  );
-  return rows.length > 0;
+export async function markDone(sql: Sql, id: string, outcome: string): Promise<boolean> {
+  return (await MARK_DONE(sql, { id, outcome })).length > 0;
 }

@@ -1,3 +1,4 @@
+import { Batches } from '../../platform/database/batches.js';
 import type { Database, Sql } from '../../platform/database/database.js';
 import type { PaidonceError } from '../../platform/errors.js';
 import { groupBy } from '../../platform/values/lists.js';
@@ -16,16 +17,13 @@ interface Waiting {
   reject(error: unknown): void;
 }
 
-/** Keeps a statement within a few milliseconds, and so the locks that it holds. */
-const MAX_BATCH = 500;
-
 /**
  * Gathers concurrent callers into one statement and one commit. None waits for company, and each is answered after the
  * commit. A balance that is locked or out of date gets a queue of its own, so that it holds up no other.
  */
 export class UseQueue {
-  private readonly shared = new Batches((batch) => this.sendShared(batch));
-  private readonly apart = new Map<string, Batches>();
+  private readonly shared = new Batches<Waiting>((batch) => this.sendShared(batch));
+  private readonly apart = new Map<string, Batches<Waiting>>();
 
   constructor(private readonly db: Database) {}
 
@@ -49,7 +47,7 @@ export class UseQueue {
     }
   }
 
-  private queueApart(balance: Balance): Batches {
+  private queueApart(balance: Balance): Batches<Waiting> {
     const name = nameOfBalance(balance);
     const send = async (batch: Waiting[]): Promise<void> => {
       const answers = await useWaiting(this.db, (work) => this.db.transaction(work), balance, usesOf(batch));
@@ -96,32 +94,4 @@ function nameOfBalance({ accountId, credit }: Balance): string {
 
 function usesOf(waiting: Waiting[]): Use[] {
   return waiting.map(({ use }) => use);
-}
-
-/** Sends what has gathered, one batch at a time. */
-class Batches {
-  private readonly waiting: Waiting[] = [];
-  private running = false;
-
-  constructor(
-    private readonly send: (batch: Waiting[]) => Promise<void>,
-    private readonly onIdle?: () => void,
-  ) {}
-
-  add(waiting: Waiting): void {
-    this.waiting.push(waiting);
-    if (!this.running) void this.run();
-  }
-
-  private async run(): Promise<void> {
-    this.running = true;
-    do {
-      // Callers who were answered together come back together, a few promises apart.
-      await new Promise((resolve) => process.nextTick(resolve));
-      const batch = this.waiting.splice(0, MAX_BATCH);
-      await this.send(batch).catch((error) => batch.map((waiting) => waiting.reject(error)));
-    } while (this.waiting.length > 0);
-    this.running = false;
-    this.onIdle?.();
-  }
 }

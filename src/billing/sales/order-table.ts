@@ -2,6 +2,7 @@ import { nextRevision } from '../../ledger/effects/revisions.js';
 import { type Sql, snakeCase, type Transaction } from '../../platform/database/database.js';
 import { prepared } from '../../platform/database/prepared.js';
 import { VERSION_COLUMNS, type Versioned, type Write, writeVersioned } from '../../platform/database/row-versions.js';
+import { sharedStatement } from '../../platform/database/shared-statement.js';
 import { blankOrder, type OrderRecord } from './order.js';
 import type { OrderChange } from './order-effects.js';
 import type { Purchase } from './purchase.js';
@@ -18,14 +19,16 @@ export async function findOrder(sql: Sql, id: string): Promise<StoredOrder | und
   return (await sql.query<StoredOrder>(`${SELECT} where id = $1`, [id]))[0];
 }
 
+const OF_PURCHASE = sharedStatement<StoredOrder>(
+  () => `select place, o.*
+    from jsonb_to_recordset($1) as asked (place integer, session_id text, payment_id text, invoice_id text), lateral (
+      ${SELECT} where session_id = asked.session_id or payment_id = asked.payment_id or invoice_id = asked.invoice_id
+      order by status = 'unmatched', created_at offset 0) o`,
+);
+
 /** An order is found by any of its Stripe ids, so one purchase is one order whichever event comes first. */
 export function findOrdersOfPurchase(sql: Sql, { sessionId, paymentId, invoiceId }: Purchase): Promise<StoredOrder[]> {
-  return sql.query<StoredOrder>(
-    prepared(
-      `${SELECT} where session_id = $1 or payment_id = $2 or invoice_id = $3 order by status = 'unmatched', created_at`,
-    ),
-    [sessionId, paymentId, invoiceId],
-  );
+  return OF_PURCHASE(sql, { sessionId, paymentId, invoiceId });
 }
 
 export async function lockOrder(sql: Transaction, id: string): Promise<StoredOrder | undefined> {

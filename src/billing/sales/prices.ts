@@ -1,6 +1,6 @@
 import type Stripe from 'stripe';
 import type { Sql } from '../../platform/database/database.js';
-import { prepared } from '../../platform/database/prepared.js';
+import { sharedStatement } from '../../platform/database/shared-statement.js';
 import type { LineItem } from '../../platform/public-types.js';
 import { idOf } from '../../platform/stripe/fields.js';
 import type { Scope } from '../../platform/stripe/scope.js';
@@ -70,6 +70,17 @@ export class Prices {
   }
 }
 
+const REMEMBER = sharedStatement<{ id: string; lookupKey: string }>(
+  () => `with seen as (
+      select place, id, lookup_key, (select lookup_key from paidonce.prices where id = asked.id) as known
+      from jsonb_to_recordset($1) as asked (place integer, id text, lookup_key text)),
+    noted as (
+      insert into paidonce.prices (id, lookup_key)
+      select distinct on (id) id, lookup_key from seen where lookup_key is not null and lookup_key is distinct from known
+      order by id on conflict (id) do update set lookup_key = excluded.lookup_key)
+    select place, id, known as lookup_key from seen where known is not null`,
+);
+
 /**
  * Notes the lookup keys on these lines, and gives a way to put back those that Stripe has since moved to a new price.
  * Without that, a shop that raises its prices would no longer find its old subscribers' plans in the catalog.
@@ -79,16 +90,7 @@ export async function rememberLookupKeys(
   lines: LineItem[],
 ): Promise<<Line extends LineItem>(line: Line) => Line> {
   const seen = new Map(lines.flatMap(({ priceId, lookupKey }) => (priceId ? [[priceId, lookupKey]] : [])));
-  const remembered = await sql.query<{ id: string; lookupKey: string }>(
-    prepared(`with seen as (select * from unnest($1::text[], $2::text[]) as seen (id, lookup_key)),
-       noted as (
-         insert into paidonce.prices (id, lookup_key)
-         select id, seen.lookup_key from seen left join paidonce.prices known using (id)
-         where seen.lookup_key is not null and seen.lookup_key is distinct from known.lookup_key order by id
-         on conflict (id) do update set lookup_key = excluded.lookup_key)
-     select id, lookup_key from paidonce.prices where id = any ($1)`),
-    [[...seen.keys()], [...seen.values()]],
-  );
+  const remembered = (await Promise.all([...seen].map(([id, lookupKey]) => REMEMBER(sql, { id, lookupKey })))).flat();
   const keys = new Map(remembered.map(({ id, lookupKey }) => [id, lookupKey]));
   return (line) => ({ ...line, lookupKey: line.lookupKey ?? keys.get(line.priceId ?? '') ?? null });
 }

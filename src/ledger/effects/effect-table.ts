@@ -1,5 +1,6 @@
 import { asRows, type Sql } from '../../platform/database/database.js';
 import { prepared } from '../../platform/database/prepared.js';
+import { ofAskedRows, sharedStatement } from '../../platform/database/shared-statement.js';
 import type { Effect, SettledStatus } from './effect.js';
 
 export interface OwedEffect {
@@ -47,14 +48,16 @@ export type Lease =
   | { effect?: undefined; status: SettledStatus }
   | { effect?: undefined; status: 'leased'; forMs: number };
 
+const LEASE = sharedStatement<LeasedEffect>(
+  (locking) => `update paidonce.effects set claimed_until = now() + lease_ms * interval '1 ms', attempts = attempts + 1
+    ${ofAskedRows('effects', 'key', 'lease_ms float8, take_over boolean', locking)}
+      and status = 'owed' and (claimed_until is null or take_over and claimed_until <= now())
+    returning place, ${LEASED}`,
+);
+
 /** Only the holder of a lease carries an effect out, until the lease lapses and another takes it over. */
 export async function leaseEffect(sql: Sql, key: string, leaseMs: number, takeOver: boolean): Promise<Lease> {
-  const [effect] = await sql.query<LeasedEffect>(
-    prepared(`update paidonce.effects set claimed_until = now() + $2 * interval '1 ms', attempts = attempts + 1
-     where key = $1 and status = 'owed' and (claimed_until is null or $3 and claimed_until <= now())
-     returning ${LEASED}`),
-    [key, leaseMs, takeOver],
-  );
+  const [effect] = await LEASE(sql, { id: key, leaseMs, takeOver });
   if (effect) return { effect };
   const [other] = await sql.query<{ status: 'owed' | SettledStatus; forMs: number | null }>(
     `select status, (extract(epoch from claimed_until - now()) * 1000)::bigint as for_ms from paidonce.effects where key = $1`,
@@ -71,6 +74,12 @@ export async function releaseLease(sql: Sql, { key, attempts }: LeasedEffect, ca
   );
 }
 
+const SETTLE = sharedStatement(
+  (locking) => `update paidonce.effects e
+    set status = asked.status, note = asked.note, done_at = now(), facts = null, claimed_until = null
+    ${ofAskedRows('effects', 'key', 'status text, note text', locking)} and e.status = 'owed' returning place`,
+);
+
 /** False if it was settled already. In a transaction, a second caller waits here until the first has ended. */
 export async function settleEffect(
   sql: Sql,
@@ -78,12 +87,7 @@ export async function settleEffect(
   status: SettledStatus,
   note: string | null = null,
 ): Promise<boolean> {
-  const rows = await sql.query(
-    prepared(`update paidonce.effects set status = $2, note = $3, done_at = now(), facts = null, claimed_until = null
-     where key = $1 and status = 'owed' returning true`),
-    [key, status, note],
-  );
-  return rows.length > 0;
+  return (await SETTLE(sql, { id: key, status, note })).length > 0;
 }
 
 export function statusesOf(sql: Sql, keys: string[]): Promise<{ key: string; status: 'owed' | SettledStatus }[]> {

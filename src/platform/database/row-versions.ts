@@ -1,5 +1,5 @@
 import { asRows, type Sql, snakeCase, sqlState } from './database.js';
-import { prepared } from './prepared.js';
+import { sharedStatement } from './shared-statement.js';
 
 const UNIQUE_VIOLATION = '23505';
 
@@ -54,14 +54,23 @@ export async function writeVersioned(
          from ${source} where old.id = $3 and old.stamp = $2 returning true`,
         [asRows([fields]), over.rowVersion, (record as { id: string }).id],
       )
-    : sql.query(
-        prepared(
-          `insert into paidonce.${table} (${columns}) select ${columns} from ${source} on conflict do nothing returning true`,
-        ),
-        [asRows([fields])],
-      );
+    : insertOf(table, columns)(sql, fields);
   const rows = await written.catch((error) => (sqlState(error) === UNIQUE_VIOLATION ? [] : Promise.reject(error)));
   if (rows.length === 0) throw new Overtaken();
+}
+
+const inserts = new Map<string, (sql: Sql, fields: object) => Promise<unknown[]>>();
+
+function insertOf(table: string, columns: string[]): (sql: Sql, fields: object) => Promise<unknown[]> {
+  const name = `${table} (${columns})`;
+  // Of two callers with one id, only the first has written it. All insert in one order, so that none deadlocks.
+  const text = (): string => `with asked as (
+      select distinct on (id) * from jsonb_populate_recordset(null::paidonce.${table}, $1) with ordinality order by id),
+    written as (insert into paidonce.${name} select ${columns} from asked on conflict do nothing returning id)
+    select ordinality as place from asked join written using (id)`;
+  const insert = inserts.get(name) ?? sharedStatement(text);
+  inserts.set(name, insert);
+  return insert;
 }
 
 /** Each conflict means that another write got through, so a few rounds nearly always do. */
