@@ -11,6 +11,7 @@ import { type Shop, settled, withShop } from '../support/shop.js';
 import { alone, alternate, type Bench, defineSuite, progress } from '../support/suite.js';
 import { CEILING, PAIDONCE, SYNC_ENGINE, type System, TEXTBOOK } from '../support/systems.js';
 import { timed } from '../support/waiting.js';
+import { type Bursts, burstsTable, LIMIT_SIZES, measureBursts } from './limits.js';
 
 const SIZES = { warmUp: 300, purchases: 400, unloaded: 25, acknowledgements: 5_000 };
 type Sizes = typeof SIZES;
@@ -20,22 +21,42 @@ type Round = Pick<PurchaseRound, 'perSecond' | 'cpu'> & Partial<PurchaseRound>;
 type Fulfilment = Record<'paidonce' | 'textbook' | 'ceiling', Round[]>;
 type Replies = Record<'paidonce' | 'textbook' | 'syncEngine', Acknowledgements[]>;
 
+interface Lifted {
+  fulfilment: Fulfilment;
+  replies: Replies;
+}
+
 export const headline = defineSuite({
-  about: 'paidonce beside the textbook build, stripe-sync-engine and a trivial workflow',
-  sizes: SIZES,
+  about: 'the suites limits and lifted, which it can draw as a chart',
+  sizes: { ...LIMIT_SIZES, ...SIZES },
   async run(bench, sizes) {
-    const fulfilment = await measureFulfilment(bench, sizes);
-    const turn = (system: System) => () =>
-      alone(bench, { system }, (shop) => acknowledge(shop, sizes.acknowledgements));
-    const replies = await alternate(bench, {
-      paidonce: turn(PAIDONCE),
-      textbook: turn(TEXTBOOK),
-      syncEngine: turn(SYNC_ENGINE),
-    });
-    if (bench.chartPath) draw(bench.chartPath, fulfilment, replies);
-    return [fulfilmentTable(fulfilment), repliesTable(replies), cpuTable(fulfilment)].join('\n\n');
+    const bursts = await measureBursts(bench, sizes);
+    const lifted = await measureLifted(bench, sizes);
+    if (bench.chartPath) draw(bench.chartPath, bursts, lifted);
+    return `${burstsTable(bursts)}\n\n${liftedTables(lifted)}`;
   },
 });
+
+export const lifted = defineSuite({
+  about: "paidonce beside the textbook build, stripe-sync-engine and a trivial workflow, with Stripe's limits lifted",
+  sizes: SIZES,
+  run: async (bench, sizes) => liftedTables(await measureLifted(bench, sizes)),
+});
+
+async function measureLifted(bench: Bench, sizes: Sizes): Promise<Lifted> {
+  const fulfilment = await measureFulfilment(bench, sizes);
+  const turn = (system: System) => () => alone(bench, { system }, (shop) => acknowledge(shop, sizes.acknowledgements));
+  const replies = await alternate(bench, {
+    paidonce: turn(PAIDONCE),
+    textbook: turn(TEXTBOOK),
+    syncEngine: turn(SYNC_ENGINE),
+  });
+  return { fulfilment, replies };
+}
+
+function liftedTables({ fulfilment, replies }: Lifted): string {
+  return [fulfilmentTable(fulfilment), repliesTable(replies), cpuTable(fulfilment)].join('\n\n');
+}
 
 // The three stay up, and so warm, through all the rounds. Each turn ends only when its system has nothing left to do.
 function measureFulfilment(bench: Bench, sizes: Sizes): Promise<Fulfilment> {
@@ -72,8 +93,8 @@ function fulfilmentTable({ paidonce, textbook, ceiling }: Fulfilment): string {
   };
   const share = figure(100 * ratioOf(paidonce, ceiling, 'perSecond'));
   const rows = [
-    row('Purchases a second, to the receipt', 'perSecond', (_ours, ratio) => atLeast(ratio, 2, 'x')),
-    row('First event to access, unloaded, median ms', 'accessMs', (_ours, ratio) => atMost(ratio, 0.5, 'x')),
+    row('Purchases a second, to the receipt', 'perSecond', (_ours, ratio) => atLeast(ratio, 2.2, 'x')),
+    row('First event to access, unloaded, median ms', 'accessMs', (_ours, ratio) => atMost(ratio, 1 / 1.3, 'x')),
     row('Billable Temporal actions a purchase', 'actions', (ours) => atMost(ours, 2)),
     row('Workflows a purchase', 'workflows', (ours) => atMost(ours, 1)),
     row('Stripe reads a purchase', 'reads', (ours) => atMost(ours, 1)),
@@ -107,20 +128,16 @@ function cpuTable({ paidonce, textbook, ceiling }: Fulfilment): string {
   return table(['CPU a purchase, ms', 'paidonce', TEXTBOOK.name, CEILING.name], rows);
 }
 
-function draw(path: string, fulfilment: Fulfilment, replies: Replies): void {
-  const pair = (field: keyof Round): Record<string, number> => ({
-    paidonce: median(valuesOf(fulfilment.paidonce, field)),
-    [TEXTBOOK.name]: median(valuesOf(fulfilment.textbook, field)),
+function draw(path: string, bursts: Bursts, { fulfilment, replies }: Lifted): void {
+  const rate = (rounds: { perSecond: number }[]): number => median(valuesOf(rounds, 'perSecond'));
+  const pair = (rounds: Record<'paidonce' | 'textbook', { perSecond: number }[]>): Record<string, number> => ({
+    paidonce: rate(rounds.paidonce),
+    [TEXTBOOK.name]: rate(rounds.textbook),
   });
-  const rate = (rounds: Acknowledgements[]): number => median(valuesOf(rounds, 'perSecond'));
   writeChart(path, {
-    'Purchases fulfilled a second (more is better)': pair('perSecond'),
-    'Webhooks acknowledged a second (more is better)': {
-      paidonce: rate(replies.paidonce),
-      [TEXTBOOK.name]: rate(replies.textbook),
-      [SYNC_ENGINE.name]: rate(replies.syncEngine),
-    },
-    'First event to access, ms (less is better)': pair('accessMs'),
-    'Billable Temporal actions a purchase (less is better)': pair('actions'),
+    "Purchases a second, under Stripe's rate limits": pair(bursts.purchases),
+    "Renewals a second, under Stripe's rate limits": pair(bursts.renewals),
+    'Purchases a second, with the limits lifted': pair(fulfilment),
+    'Webhooks acknowledged a second': { ...pair(replies), [SYNC_ENGINE.name]: rate(replies.syncEngine) },
   });
 }

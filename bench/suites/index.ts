@@ -5,7 +5,7 @@ import { charges } from './charges.js';
 import { coldStart } from './cold-start.js';
 import { supportConsole } from './console.js';
 import { credits } from './credits.js';
-import { headline } from './headline.js';
+import { headline, lifted } from './headline.js';
 import { library } from './library.js';
 import { limits } from './limits.js';
 import { memory } from './memory.js';
@@ -24,7 +24,7 @@ import { success } from './success.js';
 import { tracing } from './tracing.js';
 
 export const SUITES: Record<string, Suite> = {
-  ...{ headline, limits, release, replies, stored, memory, distances, processes },
+  ...{ headline, limits, lifted, release, replies, stored, memory, distances, processes },
   ...{ charges, subscriptions, burst, hooks, lines, access, selling, credits, success, library, startup },
   ...{ stuck, neighbours, reconcile, operators, console: supportConsole, profile },
   ...{ 'cold-start': coldStart, tracing },

@@ -53,7 +53,9 @@ async function launchDay(shop: Shop, count: number, earlier: number): Promise<Bu
     const opened = stripe.openCheckout({ ...PRO, ...buyer, created: new Date(created) });
     return saleOf(shop, buyer, stripe.completeCheckout(opened, buyer).events);
   };
-  await fulfil(shop, Array.from({ length: earlier }, buy));
+  const others = Array.from({ length: earlier }, buy);
+  // The textbook build never meets them, since it lists nothing.
+  if (shop.system === PAIDONCE) await fulfil(shop, others);
   const sales = Array.from({ length: count }, buy);
   const burst = await underLimits(shop, sales);
   await checkFulfilled(shop, sales);

@@ -26,7 +26,7 @@ export const subscriptions = defineSuite({
       const subscribers = [...inOrder, ...reversed];
       await checkFulfilled(shop, subscribers);
       const { starts, payments } = renewals(shop, subscribers);
-      rows.push(await costRow(shop, 'Renewal', [starts, payments], { workflows: 2, reads: 4 }));
+      rows.push(await costRow(shop, 'Renewal', [starts, payments], { workflows: 1, reads: 2 }));
       await checkFulfilled(shop, subscribers, 2);
       return table(['On average', 'Events', 'Actions', 'Workflows', 'Target', 'Stripe reads', 'Target'], rows);
     }),
