@@ -281,3 +281,8 @@ test('what is bought twice outside these calls is one finding for the account', 
   await deliver(shop.stripe.subscribe({ lookupKey: 'yearly', account }));
   expect(await open()).toEqual(['duplicate_subscription']);
 });
+
+test('a new buyer can be charged tax', async () => {
+  const stripe = { automatic_tax: { enabled: true }, tax_id_collection: { enabled: true } };
+  expect(await shop.checkout(newAccount(), { price: 'guide', stripe })).toMatchObject({ status: 'open' });
+});

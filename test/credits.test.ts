@@ -306,6 +306,31 @@ describe('auto top-up', () => {
     expect(await topUps(user)).toEqual([]);
   });
 
+  test('waits for the payment after a trial, and stops when its buyer is erased', async () => {
+    const user = shop.holder();
+    user.subscribe({ ...PLANS.rolling, trialDays: 1 });
+    await user.sync();
+    await shop.credits.setAutoTopUp(user.account, 'tokens', { below: 50, price: 'price_pack', maxPerMonth: 9 });
+    await shop.advance({ days: 1, minutes: 5 });
+    expect(await user.statement()).toMatchObject({ balance: 0, autoTopUp: { status: 'on' } });
+    expect(await user.after({ hours: 1 })).toBe(1000);
+    await eraseBuyer(shop.engine.db, await findBuyer(shop.engine.db, user.email), { actor: 'a test' });
+    expect([await topUps(user), (await user.statement()).autoTopUp]).toEqual([[], null]);
+  });
+
+  test('stays stopped when a chargeback is lost after it was set, and buys nothing before creditsFrom', async () => {
+    const user = await toppedUp(9);
+    const dispute = shop.stripe.dispute(user.buy({ price: 'price_plain' }));
+    await user.sync().then(user.set);
+    shop.stripe.setDisputeStatus(dispute, 'lost');
+    await user.sync();
+    await status(user, 'chargeback');
+    expect((await user.set()).autoTopUp.status).toBe('on');
+    const early = alongside({ creditsFrom: '2100-01-01' }).credits;
+    const setting = early.setAutoTopUp(user.account, 'tokens', { below: 1, price: 'price_pack', maxPerMonth: 1 });
+    await expect(setting).rejects.toThrow('before creditsFrom');
+  });
+
   test('needs a saved card, such as one from a Checkout', async () => {
     const set = () => shop.credits.setAutoTopUp('saver', 'tokens', { below: 1, price: 'price_pack', maxPerMonth: 1 });
     await expect(set()).rejects.toMatchObject({ code: 'conflict', message: expect.stringContaining('no saved card') });
@@ -363,6 +388,23 @@ describe('plans', () => {
     await user.spend(200);
     expect(await user.after({ days: 2 })).toBe(1000);
     expect(await user.after({ days: 30 })).toBe(1000);
+  });
+
+  test('a change of seats after creditsFrom gives only the difference, in a period from before it', async () => {
+    const user = shop.holder();
+    const signUp = user.subscribe({ ...PLANS.small, quantity: 10 });
+    await shop.advance({ days: 15 });
+    shop.stripe.changeItems(signUp, { quantity: 11, ...atHalfTime(signUp) });
+    await user.sync();
+    const { credits } = alongside({ creditsFrom: new Date(1000 * (signUp.subscription.created + 60)) });
+    expect(await credits.balance(user.account, 'tokens')).toBe(500);
+  });
+
+  test('an advance is no more than the coming plan gives', async () => {
+    const user = shop.holder();
+    shop.stripe.changeItems(user.subscribe(PLANS.large), { ...PLANS.small, proration: 'none' });
+    expect(await user.sync()).toBe(5000);
+    expect(await user.after({ days: 30, minutes: 5 })).toBe(1000);
   });
 
   test('an advance that a late cancellation shows was never due is taken back', async () => {

@@ -36,6 +36,7 @@ export function sessionParams({ successUrl, cancelUrl, stripe = {} }: CheckoutIn
   return {
     ...named(stripe),
     customer: terms.customerId,
+    customer_update: customerUpdateOf(stripe),
     line_items: order ? [lineOfOrder(order)] : lines.map(itemOf),
     ...(isHosted && { success_url: successUrl, cancel_url: cancelUrl }),
     ...(!isHosted && stripe.redirect_on_completion !== 'never' && { return_url: successUrl }),
@@ -45,6 +46,17 @@ export function sessionParams({ successUrl, cancelUrl, stripe = {} }: CheckoutIn
           subscription_data: { ...named(stripe.subscription_data ?? {}), trial_period_days: trialDays },
         }
       : { mode: 'payment', payment_intent_data: named(stripe.payment_intent_data ?? {}) }),
+  };
+}
+
+// The customer is made with no address or name, so Stripe refuses tax unless Checkout may save those.
+function customerUpdateOf(stripe: NonNullable<CheckoutInput['stripe']>): Params['customer_update'] {
+  if (!stripe.automatic_tax?.enabled && !stripe.tax_id_collection?.enabled) return stripe.customer_update;
+  return {
+    address: 'auto',
+    ...(stripe.tax_id_collection?.enabled && { name: 'auto' }),
+    ...(stripe.shipping_address_collection && { shipping: 'auto' }),
+    ...stripe.customer_update,
   };
 }
 

@@ -2,7 +2,8 @@ import { groupBy } from '../../platform/values/lists.js';
 import { toUnix } from '../../platform/values/time.js';
 import { MONTH, plusIntervals } from './calendar.js';
 import { type CreditOrder, type CreditSubscription, chargedBackAt } from './credit-sales.js';
-import { amountAfterCuts, type Lot } from './lot.js';
+import { allowanceOf } from './credit-terms.js';
+import { amountAfterCuts, type Lot, sumOf } from './lot.js';
 import { paidTimesOf, planLinesOf, shareOf, wholeCredits } from './paid-time.js';
 import type { CreditFacts } from './standing.js';
 
@@ -28,10 +29,30 @@ export function renewalsOf(orders: CreditOrder[], subscription: CreditSubscripti
       const extended = Math.min(until, plusIntervals(at, time.interval)) - at;
       return shareOf(time, extended, plusIntervals(at, time.allowance.every ? MONTH : time.interval) - at);
     });
-    const key = advanceKey(id, at);
-    const advance: Lot = { kind: 'advance', key, amount: wholeCredits(shares), startsAt: at, endsAt: until, cuts: [] };
+    // More than the coming period gives, as after a downgrade, would be debt once that is paid.
+    const coming = sumOf(
+      items.map((item) => ({ amount: (allowanceOf(item.entry, credit)?.amount ?? 0) * item.quantity })),
+    );
+    const [key, amount] = [advanceKey(id, at), Math.min(wholeCredits(shares), coming)];
+    const advance: Lot = { kind: 'advance', key, amount, startsAt: at, endsAt: until, cuts: [] };
     return { at, advance, amount: wholeCredits(ending.map((time) => shareOf(time, 1, 1))) };
   });
+}
+
+/** Stripe collects a renewal about an hour after its period begins. */
+const COLLECTED_WITHIN_SECONDS = 7_200;
+
+/** While Stripe is about to collect a period that gives this credit, the time by which it should have. */
+export function collectionDueBy({ subscriptions, credit, now }: CreditFacts): number | undefined {
+  const starts = subscriptions.flatMap(({ access, cancelAt }) =>
+    (access ?? []).flatMap(({ entry, paidThrough }) => {
+      const at = paidThrough && allowanceOf(entry, credit) ? toUnix(paidThrough) : null;
+      return at === null || (cancelAt !== null && cancelAt <= at) ? [] : at;
+    }),
+  );
+  return starts
+    .map((at) => at + COLLECTED_WITHIN_SECONDS)
+    .find((by) => now < by && by - COLLECTED_WITHIN_SECONDS <= now);
 }
 
 function advanceKey(subscriptionId: string | null, at: number): string {
@@ -48,13 +69,15 @@ export function advancesOf(
   wanted: Lot[],
 ): Lot[] {
   const fresh = wanted.filter((lot) => lot.amount > 0 && !stored.some(({ key }) => key === lot.key));
-  const followed = stored.map((lot) =>
-    follow(
+  const unsettled = subscriptions.filter((subscription) => subscription.isBeingStored);
+  const followed = stored.map((lot) => {
+    if (unsettled.some(({ id }) => lot.key === advanceKey(id, lot.startsAt))) return lot;
+    return follow(
       lot,
       wanted.find(({ key }) => key === lot.key),
       now,
-    ),
-  );
+    );
+  });
   const awaited = stored.length + fresh.length > 0 ? awaitedRenewals(orders, subscriptions) : new Set();
   return [...followed, ...fresh].filter((lot) => awaited.has(lot.key));
 }

@@ -18,6 +18,8 @@ export interface CreditOrder
 }
 
 export interface CreditSubscription extends Pick<SubscriptionRecord, 'id' | 'access'> {
+  /** It has been read again, and the entitlement step has yet to see that, or the invoices that came with it. */
+  isBeingStored: boolean;
   trialStart: number | null;
   trialEnd: number | null;
   cancelAt: number | null;

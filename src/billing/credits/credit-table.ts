@@ -58,10 +58,11 @@ const FACTS = `select json_build_object(
       from paidonce.orders o
       where account_id = $1 and paid_at is not null
         and (entitled_status in ('paid', 'refunded', 'disputed') or unmatched ->> 'at' is not null)
-        and (subscription_id is not null or jsonb_path_exists(lines, '$[*].entry.credits'))
+        and (subscription_id is not null or disputes <> '[]' or jsonb_path_exists(lines, '$[*].entry.credits'))
       order by paid_at, o.id),
     'subscriptions', array(
-      select json_build_object('id', s.id, 'access', access, 'trialStart', ${seconds('trial_start')},
+      select json_build_object('id', s.id, 'access', access, 'isBeingStored', entitled_stamp is distinct from read_stamp,
+        'trialStart', ${seconds('trial_start')},
         'trialEnd', ${seconds('trial_end')}, 'cancelAt', ${seconds('cancel_at')}, 'endedAt', ${seconds('ended_at')})
       from paidonce.subscriptions s where account_id = $1 order by s.id),
     'storedLots', array(

@@ -76,8 +76,10 @@ function trialOf(orders: CreditOrder[], subscriptions: CreditSubscription[], cre
     );
     const lot: Lot = { kind: 'trial', key: order.id, amount, startsAt: toUnix(period.start), endsAt: null, cuts: [] };
     const { trialStart, trialEnd, endedAt = null } = subscriptions.find(({ id }) => id === order.subscriptionId) ?? {};
-    // The invoice keeps the end that the trial began with. The subscription knows only its latest trial.
-    const endsAt = trialEnd && trialStart && trialStart <= lot.startsAt ? trialEnd : toUnix(period.end);
+    // The invoice keeps the end that the trial began with, and the subscription may have had another since.
+    const latestEnd = trialEnd && trialStart && trialStart <= lot.startsAt ? trialEnd : toUnix(period.end);
+    const paid = planLinesOf(orders.filter((each) => each.subscriptionId === order.subscriptionId));
+    const endsAt = Math.min(latestEnd, paid.find(({ start }) => start >= lot.startsAt)?.start ?? latestEnd);
     return endsAt > lot.startsAt ? withdrawnAt({ ...lot, endsAt }, endedAt) : [];
   });
   return trials.sort((first, second) => first.startsAt - second.startsAt).slice(0, 1);

@@ -32,7 +32,7 @@ export function slicesOf(lines: PlanLine[], credit: string, creditsFrom: number)
       // A backdated line reaches back beyond its period.
       const start = index === 0 ? time.start : Math.max(time.start, slice.start);
       const seconds = overlap(time, { start, end: slice.end });
-      if (seconds <= 0 || Math.max(time.bought.start, slice.start) < creditsFrom) continue;
+      if (seconds <= 0 || start < creditsFrom) continue;
       const share = { time, value: shareOf(time, seconds, length), startsAt: start };
       if (billedIn) billedIn.slice.shares.push({ ...share, startsAt: billedIn.slice.start, from: slice });
       else slice.shares.push(share);

@@ -1,5 +1,5 @@
 import { distinct } from '../../platform/values/lists.js';
-import { advancesOf, type Renewal, renewalsOf } from './advances.js';
+import { advancesOf, collectionDueBy, type Renewal, renewalsOf } from './advances.js';
 import { type Burnt, burn, type SpentBefore } from './burn.js';
 import { monthOf } from './calendar.js';
 import type { CreditOrder, CreditSubscription } from './credit-sales.js';
@@ -87,6 +87,7 @@ export function standingOfCredit(
   const ahead = distinct([
     boundaries.find((at) => at > now),
     facts.nextDeadline,
+    collectionDueBy(facts),
     terms.creditsFrom > now ? terms.creditsFrom : null,
     topUp?.status === 'capped' ? monthOf(now).end : null,
   ]);
@@ -136,17 +137,19 @@ function nextRefillOf({ lots, renewals }: Supply, terms: CreditTerms, now: numbe
 
 /** Whether the balance has become low, and what follows for the hook and the auto top-up. */
 function judgeLevel(
-  { row, topUp, orders, now }: CreditFacts,
+  facts: CreditFacts,
   terms: CreditTerms,
   { balance, open }: Burnt,
   { expired, freeDue }: { expired: number; freeDue: number },
 ): Pick<Cached, 'lowBelow' | 'crossings'> & Pick<CreditStanding, 'topUp'> {
+  const { row, topUp, orders, now } = facts;
   const below = topUp?.settings?.below ?? terms.lowBelow;
   // A hold may yet be given back, so it makes nothing low.
   const [levelBefore, level] = [row.balance + row.held, balance + row.held + freeDue];
-  // A renewal that is on its way is no reason to buy more, until its advance is used up.
+  // A renewal that is on its way is no reason to buy more, until the account has spent all that it was advanced.
   const advanced = sumOf(open.filter(({ lot }) => lot.kind === 'advance').map(({ left }) => ({ amount: left })));
-  const limit = advanced > 0 ? Math.min(below, level - advanced + 1) : below;
+  const isAwaited = advanced > 0 || collectionDueBy(facts) !== undefined;
+  const limit = isAwaited ? Math.min(below, level - Math.max(advanced - 1, 0)) : below;
   const isLow = level < limit;
   const spentBelow = row.lowBelow !== null && levelBefore < row.lowBelow;
   const crossed = spentBelow || (row.lowBelow !== null && isLow);
@@ -157,7 +160,7 @@ function judgeLevel(
   if (!topUp?.settings) return judged;
   const clawedBack = level < levelBefore - Math.max(0, expired - row.expired);
   const wanted = isLow && !clawedBack && (crossed || topUp.wanted);
-  const state = { isLow, inDebt: level < 0, now };
+  const state = { isLow: isLow && now >= terms.creditsFrom, inDebt: level < 0, now };
   return {
     ...judged,
     topUp: { wanted, status: statusOfTopUp({ ...topUp, settings: topUp.settings, wanted }, orders, state) },

@@ -1,5 +1,4 @@
 import type { Dispute } from '../../platform/public-types.js';
-import { toUnix } from '../../platform/values/time.js';
 import type { MatchedLine } from '../sales/catalog.js';
 import type { OrderRecord } from '../sales/order.js';
 import { holdsMoneyBack } from '../sales/purchase.js';
@@ -15,7 +14,8 @@ export interface TopUpSettings {
   amount: number;
   currency: string;
   line: MatchedLine;
-  setAt: number;
+  /** Chargebacks that were lost before it agreed, and so stop nothing. */
+  lostDisputes: string[];
 }
 
 export interface TopUp {
@@ -42,9 +42,7 @@ export function statusOfTopUp(
 ): TopUpStatus | 'due' {
   const { settings, lastOrder, wanted } = topUp;
   if (lastOrder?.status === 'pending') return 'charging';
-  // An account that turns it on again after a chargeback is lost has agreed anew.
-  const stops = (dispute: Dispute): boolean =>
-    holdsMoneyBack(dispute) && (dispute.status !== 'lost' || toUnix(dispute.createdAt) >= settings.setAt);
+  const stops = (dispute: Dispute): boolean => holdsMoneyBack(dispute) && !settings.lostDisputes.includes(dispute.id);
   if (orders.some((order) => order.disputes.some(stops))) return 'chargeback';
   if (lastOrder && ['failed', 'requires_action', 'canceled'].includes(lastOrder.status)) return 'declined';
   if (!isLow) return 'on';

@@ -1,12 +1,14 @@
 import type { Startable } from '../../ledger/events.js';
 import type { Jobs } from '../../ledger/jobs.js';
 import type { Config } from '../../platform/config/config.js';
-import { asJson, type Transaction } from '../../platform/database/database.js';
+import { asJson, type Sql, type Transaction } from '../../platform/database/database.js';
+import { presentTime } from '../../platform/database/server.js';
 import { PaidonceError } from '../../platform/errors.js';
 import { topUpOrderId } from '../../platform/keys.js';
 import type { StripeClients } from '../../platform/stripe/client.js';
 import { scopeOf } from '../../platform/stripe/scope.js';
 import { invalidInput } from '../../platform/values/input.js';
+import { fromUnix, toUnix } from '../../platform/values/time.js';
 import { knownCustomer } from '../checkout/customer.js';
 import { checkOffer, type OfferLine } from '../checkout/offer.js';
 import { inCatalog, priceLines } from '../checkout/prices.js';
@@ -32,12 +34,13 @@ export async function setTopUp(parts: TopUpParts, balance: Balance, input: AutoT
   const agreed = input && (await agreedTerms(parts, balance, input));
   return parts.db.transaction(async (sql) => {
     const { facts } = await refresh(sql, balance, { inUse: true });
+    const lost = facts.orders.flatMap((order) => order.disputes).filter(({ status }) => status === 'lost');
     const isUnderWay = facts.topUp?.lastOrder?.status === 'pending';
     await sql.query(
       `insert into paidonce.credit_top_ups as old (credit_account, settings, wanted) values ($1, $2, true)
        on conflict (credit_account) do update
        set settings = $2, wanted = true, order_id = case when $3 then old.order_id end`,
-      [facts.row.id, agreed && asJson({ ...agreed, setAt: facts.now }), isUnderWay],
+      [facts.row.id, agreed && asJson({ ...agreed, lostDisputes: lost.map(({ id }) => id) }), isUnderWay],
     );
     return refresh(sql, balance, { inUse: true });
   });
@@ -45,10 +48,12 @@ export async function setTopUp(parts: TopUpParts, balance: Balance, input: AutoT
 
 async function agreedTerms(
   { db, deployment, config, stripe }: TopUpParts,
-  { accountId, credit }: Balance,
+  { accountId, credit, terms }: Balance,
   input: AutoTopUpInput,
-): Promise<Omit<TopUpSettings, 'setAt'>> {
+): Promise<Omit<TopUpSettings, 'lostDisputes'>> {
   await deployment.refuseInShadowRun('An auto top-up');
+  if (toUnix(await presentTime(db)) < terms.creditsFrom)
+    throw new PaidonceError('conflict', `A pack gives no credits before creditsFrom (${fromUnix(terms.creditsFrom)}).`);
   const scope = scopeOf(stripe.at('urgent'), null);
   const priced = await priceLines(scope, [{ price: input.price, field: 'price' }]);
   const lines = await inCatalog(config, priced, { account_id: accountId });
@@ -88,4 +93,11 @@ export async function beginTopUp(
   );
   const request = { action: 'charge', customerId, paymentMethodId: null, manualCapture: false } as const;
   return (await beginAttempt(sql, jobs, (await lockOrder(sql, id)) as StoredOrder, request)).recorded;
+}
+
+/** Stops all charges to these Stripe customers' cards, but for any that is under way. */
+export async function stopTopUps(sql: Sql, customerIds: string[]): Promise<void> {
+  await sql.query(`update paidonce.credit_top_ups set settings = null where settings ->> 'customerId' = any ($1)`, [
+    customerIds,
+  ]);
 }

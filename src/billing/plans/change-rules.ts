@@ -69,11 +69,15 @@ export function prorationTime(plan: LivePlan, pinned: IsoTime | undefined): numb
   return time;
 }
 
-/** Where a change bills nothing at once, Stripe previews the next renewal instead. That has no line from now. */
+/**
+ * By the change's own lines, since a preview also holds pending invoice items. Where a change bills nothing at once,
+ * Stripe previews the next renewal instead, and that has no line from now.
+ */
 export function isUpgrade(plan: LivePlan, preview: Stripe.Invoice, prorationDate: number): boolean {
-  const startsNow = ({ period }: Stripe.InvoiceLineItem): boolean =>
-    period.start >= prorationDate && period.start < periodEndOf(plan);
-  return plan.subscription.status !== 'trialing' && preview.total > 0 && preview.lines.data.some(startsNow);
+  const isOwn = ({ period, parent }: Stripe.InvoiceLineItem): boolean =>
+    Boolean(parent?.subscription_item_details) && period.start >= prorationDate && period.start < periodEndOf(plan);
+  const cost = preview.lines.data.filter(isOwn).reduce((sum, line) => sum + line.amount, 0);
+  return plan.subscription.status !== 'trialing' && preview.total > 0 && cost > 0;
 }
 
 /** Whether Stripe can keep the old items until the invoice is paid. A pending update takes only prices and quantities. */

@@ -40,7 +40,7 @@ export function matchInvoice(
     const matched = plans.find((plan) => plan.priceId === line.priceId && plan.entry);
     const credits = (matched?.entry ?? (await entryOf(line)))?.credits;
     // A trial that is ended in its first second has no length, but keeps its line.
-    const inTrial = isTrial(line, state) || (line.period?.start === state.trialStart && line.amount === 0);
+    const inTrial = line.amount === 0 && (isTrial(line, state) || line.period?.start === state.trialStart);
     return { ...line, entry: credits ? { credits } : null, ...(inTrial && { inTrial }) };
   };
   return Promise.all(

@@ -6,7 +6,7 @@ import type { CheckResult } from './check.js';
 const PERMISSIONS =
   'Only for the selling calls, a restricted key must also write Customers and Checkout Sessions (checkout), ' +
   'Customer portal (portal), Charges and Refunds (orders.refund), and Subscriptions and Invoices, and read ' +
-  'Payment Methods (subscriptions.*).';
+  'Payment Methods (subscriptions.*). Auto top-up writes PaymentIntents, and reads Payment Methods.';
 
 type Features = Stripe.BillingPortal.Configuration.Features;
 

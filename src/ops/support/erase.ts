@@ -1,4 +1,5 @@
 import { moveCredits } from '../../billing/credits/move-credits.js';
+import { stopTopUps } from '../../billing/credits/top-up.js';
 import { dropPayloadsMatching } from '../../ledger/payloads.js';
 import type { Database, Sql, Transaction } from '../../platform/database/database.js';
 import { PaidonceError } from '../../platform/errors.js';
@@ -70,6 +71,7 @@ export async function eraseBuyer(db: Database, buyer: Buyer, by: { reason?: stri
       ids(subscriptions),
       events.map((event) => event.eventId),
     );
+    await stopTopUps(sql, buyer.customerIds);
     await recordAction(sql, { action: 'erase', accountId: sales[0]?.accountId ?? null, ...by });
     await renameAccounts(
       sql,

@@ -12,7 +12,7 @@ const MAX_REFERENCE_LENGTH = 200;
 
 /** The second line's parameters are accepted and have no effect. */
 const SESSION_PARAMS = `cancel_url client_reference_id currency customer customer_creation customer_email expires_at invoice_creation line_items locale metadata mode payment_intent_data redirect_on_completion return_url setup_intent_data subscription_data success_url ui_mode
-  allow_promotion_codes allowed_payment_method_types automatic_tax billing_address_collection custom_text payment_method_collection submit_type`;
+  allow_promotion_codes allowed_payment_method_types automatic_tax billing_address_collection custom_text customer_update payment_method_collection submit_type tax_id_collection`;
 
 function readLine(world: World, row: Params, mode: CheckoutOptions['mode']): LineOptions & { currency: string } {
   const listed = world.store.find('price', row.text('price'));
@@ -71,6 +71,19 @@ function checkForm(params: Params): boolean {
     ...(params.has('customer') ? ['customer_email', 'customer_creation'] : []),
   ].find((name) => params.has(name));
   if (unfit) throw invalid(`You cannot pass ${unfit} with these other parameters.`, undefined, unfit);
+  // No simulated customer has an address.
+  for (const [option, field] of [
+    ['automatic_tax', 'address'],
+    ['tax_id_collection', 'name'],
+  ] as const) {
+    const maySave = params.nested('customer_update').text(field) === 'auto';
+    if (params.has('customer') && params.nested(option).flag('enabled') && !maySave)
+      throw invalid(
+        `${option} needs the customer's ${field}. Set customer_update[${field}] to "auto".`,
+        undefined,
+        option,
+      );
+  }
   if (params.text('ui_mode') === 'embedded_page' && params.text('redirect_on_completion') !== 'never')
     params.required('return_url');
   return isHosted;
