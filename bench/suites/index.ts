@@ -22,10 +22,11 @@ import { stuck } from './stuck.js';
 import { burst, subscriptions } from './subscriptions.js';
 import { success } from './success.js';
 import { tracing } from './tracing.js';
+import { wide } from './wide.js';
 
 export const SUITES: Record<string, Suite> = {
   ...{ headline, limits, lifted, release, replies, stored, memory, distances, processes },
-  ...{ charges, subscriptions, burst, hooks, lines, access, selling, credits, success, library, startup },
+  ...{ charges, subscriptions, burst, hooks, lines, access, selling, credits, wide, success, library, startup },
   ...{ stuck, neighbours, reconcile, operators, console: supportConsole, profile },
   ...{ 'cold-start': coldStart, tracing },
 };
