@@ -15,12 +15,17 @@ async function bundleWorkflows() {
     preloadModules: [resolve(WORKFLOWS), resolve(SANDBOX_SET_UP)],
     logger: new DefaultLogger('WARN'),
   });
-  // The bundle is published, and its inline source map names this folder too.
-  return withoutThisFolder(code).replace(/(?<=^\/\/# sourceMappingURL=data:.*;base64,).+/m, (map) =>
-    Buffer.from(withoutThisFolder(Buffer.from(map, 'base64').toString())).toString('base64'),
+  // Workflows here keep no stacks, so the source map would only slow each worker's start. Temporal needs one to be there.
+  const emptyMap = Buffer.from(
+    JSON.stringify({ version: 3, file: 'workflow-bundle.js', sources: [], names: [], mappings: '' }),
+  );
+  return withoutThisFolder(code).replace(
+    /(?<=^\/\/# sourceMappingURL=data:.*;base64,).+/m,
+    emptyMap.toString('base64'),
   );
 }
 
+// The bundle is published.
 function withoutThisFolder(text) {
   const folder = JSON.stringify(resolve()).slice(1, -1);
   // Only at the start of a path, since a folder such as /app also occurs inside other names.

@@ -312,7 +312,7 @@ describe('a reset to the first workflow task', () => {
     await shop.settled();
     shop.stripe.forgetIdempotencyKeys();
     shop.stripe.setCard(order.card.paymentMethod, 'succeeds');
-    expect(await (await reset(order)).result()).toContain(result.status);
+    expect(await (await reset(order)).result()).toContain(result.status === 'paid' ? 'paid' : 'was declined');
     expect(await order.result()).toMatchObject({ ...result, confirms: 1 });
   });
 

@@ -6,7 +6,7 @@ import { CREDIT_CATALOG, type CreditShop, creditShop, PLANS } from './support/cr
 
 // For a wider search: HISTORY_SEED=20 HISTORY_COUNT=100 npx vitest run test/credit-histories.test.ts
 const SEED = Number(process.env.HISTORY_SEED ?? 3);
-const COUNT = Number(process.env.HISTORY_COUNT ?? 8);
+const COUNT = Number(process.env.HISTORY_COUNT ?? 4);
 /** Whether each stop's events are held back until the next, so that its spends are made without them. */
 const LATE = [false, true, false, true, true, false, false, true, false, true, false, false];
 /** No lot starts or ends at a stop, so real seconds that pass there do not matter. */

@@ -73,7 +73,10 @@ describe.concurrent('the commands', { timeout: 150_000 }, () => {
     stripe.refund(member.charge, { amount: 500, created: hoursAgo(99) });
     stripe.buy({ price: 'price_pro', email: 'new@example.com', created: hoursAgo(2) });
 
-    const hold = stripe.hold({ path: `/v1/checkout/sessions/${past[3].session.id}` });
+    // Only this sale, which is on the second page, has its disputes read.
+    const disputed = { created: hoursAgo(100) };
+    stripe.setDisputeStatus(stripe.dispute(past[3], disputed), 'won', disputed);
+    const hold = stripe.hold({ path: '/v1/disputes' });
     const killed = paidonce('backfill');
     await hold.arrived;
     killed.child.kill('SIGKILL');
@@ -88,7 +91,7 @@ describe.concurrent('the commands', { timeout: 150_000 }, () => {
     });
     expect(stderr).toContain('100% | done');
     const lists = stripe.requests.filter(
-      (request) => request.path === '/v1/checkout/sessions' && request.params.status,
+      (request) => request.path === '/v1/checkout/sessions' && request.params.expand?.[0] === 'data.setup_intent',
     );
     expect(lists.map((request) => request.params.starting_after)).toEqual([expect.any(String)]);
     expect(await shop.query('select from paidonce.entitlements where account_id like $1', ['past_%'])).toHaveLength(

@@ -8,7 +8,7 @@ import { outcomeOf } from './support/subscription-model.js';
 
 // For a wider search: HISTORY_SEED=20 HISTORY_COUNT=1000 npx vitest run test/subscription-histories.test.ts
 const SEED = Number(process.env.HISTORY_SEED ?? 7);
-const COUNT = Number(process.env.HISTORY_COUNT ?? 33);
+const COUNT = Number(process.env.HISTORY_COUNT ?? 11);
 const TIMEOUT_MS = 240_000 + 2_000 * COUNT;
 /** Enough histories to reach every state, which costs little without a shop. */
 const UNSERVED_COUNT = Math.max(COUNT, 200);

@@ -1,5 +1,6 @@
 import type { Timing } from '../platform/config/timing.js';
 import type { Sql } from '../platform/database/database.js';
+import { prepared } from '../platform/database/prepared.js';
 import type { IsoTime } from '../platform/public-types.js';
 import { UNFINISHED } from './backlog.js';
 import { STARTABLE, type Startable } from './events.js';
@@ -134,4 +135,17 @@ export function eventsInLine(
      where sale_created_at is not null order by urgent desc, stamp`,
     [stripeAccount, limit],
   );
+}
+
+/** A quick look, which spares an idle worker the planning of the sweep's other statements. */
+export async function whatIsDue(sql: Sql): Promise<{ waiting: boolean; unstarted: boolean }> {
+  const isDue = (which: string): string =>
+    `coalesce((select min(run_at) from paidonce.stripe_events where ${which}) <= now(), false)`;
+  const unstarted = (urgent: string): string => isDue(`status = 'pending' and started_at is null and ${urgent}`);
+  const [due] = await sql.query<{ waiting: boolean; unstarted: boolean }>(
+    prepared(
+      `select ${isDue("status = 'waiting'")} as waiting, ${unstarted('urgent')} or ${unstarted('not urgent')} as unstarted`,
+    ),
+  );
+  return due ?? { waiting: true, unstarted: true };
 }

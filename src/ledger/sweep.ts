@@ -13,6 +13,7 @@ import {
   markForRestart,
   markTerminated,
   reopenOwing,
+  whatIsDue,
 } from './queue.js';
 import type { Starter } from './starter.js';
 import { forgetStepsOfEnded } from './stuck/stuck-table.js';
@@ -43,7 +44,10 @@ export class Sweep {
   /** Covers or releases waiting events, then starts whatever was recorded and has no workflow. */
   async startOwed(): Promise<void> {
     const { db, timing, log, metrics } = this.parts;
-    for (const { eventId, eventType, status, coveredBy } of await decideWaiting(db, WAITING_BATCH, timing)) {
+    const due = await whatIsDue(db);
+    if (!due.waiting && !due.unstarted) return;
+    const decided = due.waiting ? await decideWaiting(db, WAITING_BATCH, timing) : [];
+    for (const { eventId, eventType, status, coveredBy } of decided) {
       if (status !== 'covered') continue;
       metrics.eventsFinished.inc({ outcome: 'covered' });
       log.debug({ eventId, eventType, coveredBy }, 'event covered');

@@ -1,5 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { charge } from '../../src/billing/fulfilment/charge.js';
+import { ReadAhead } from '../../src/billing/fulfilment/read-ahead.js';
+import { RecentPrices } from '../../src/billing/sales/prices.js';
 import type { Behaviour } from '../../src/testing/simulator/options.js';
 import type { TestShop } from './shop.js';
 
@@ -43,8 +45,9 @@ export async function registeredOrder(shop: TestShop, behaviour?: Behaviour) {
 /** Runs the order's open attempt here and now, as a second worker would. */
 export async function runChargeStep(shop: TestShop, order: TestOrder) {
   const open = 'select event_id from paidonce.payment_attempts where order_id = $1 and outcome is null';
+  const parts = { ...shop.engine, stopping: new AbortController().signal };
   const [attempt] = await shop.query<{ event_id: string }>(open, [order.id]);
-  await charge(shop.engine, attempt.event_id);
+  await charge({ ...parts, readAhead: new ReadAhead(parts), recentPrices: new RecentPrices() }, attempt.event_id);
 }
 
 export const PAID_ONCE = { status: 'paid', charges: 1, amount: ORDER_AMOUNT, features: ['pro'], mails: ['receipt'] };

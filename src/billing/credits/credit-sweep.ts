@@ -5,6 +5,7 @@ import type { Startable } from '../../ledger/events.js';
 import type { Jobs } from '../../ledger/jobs.js';
 import type { NamedHook } from '../../platform/config/hooks.js';
 import type { Transaction } from '../../platform/database/database.js';
+import { prepared } from '../../platform/database/prepared.js';
 import { nextVersion } from '../../platform/database/row-versions.js';
 import { digest } from '../../platform/keys.js';
 import type { CreditAccount } from './credit-table.js';
@@ -30,7 +31,9 @@ export async function sweepCredits(parts: CreditSweepParts): Promise<void> {
   const skipped: number[] = [];
   while (!stopping.aborted) {
     const due = await db.query<{ id: number }>(
-      `select id from paidonce.credit_accounts where (${DUE}) and id <> all ($1) order by has_work desc, valid_until limit $2`,
+      prepared(
+        `select id from paidonce.credit_accounts where (${DUE}) and id <> all ($1) order by has_work desc, valid_until limit $2`,
+      ),
       [skipped, BATCH],
     );
     for (const { id } of due) {

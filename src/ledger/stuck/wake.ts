@@ -1,5 +1,6 @@
 import type { Timing } from '../../platform/config/timing.js';
 import type { Sql } from '../../platform/database/database.js';
+import { prepared } from '../../platform/database/prepared.js';
 import type { TemporalLink } from '../../platform/temporal/link.js';
 import { forgetStuckStep, type StepRef } from './stuck-table.js';
 
@@ -10,6 +11,8 @@ const WOKEN_FOR = "interval '30 seconds'";
 /** Time for a failure to reach Temporal after the ledger. A try that is still running cannot be woken. */
 const ASLEEP = `failed_at < now() - interval '200 ms' and (woken_at is null or woken_at < now() - ${WOKEN_FOR})`;
 const FIRST_PROBE_MS = 1_000;
+
+const ANY_WAITING = prepared('select from paidonce.stuck_steps where waits_for is not null limit 1');
 
 interface WakeParts {
   db: Sql;
@@ -24,6 +27,7 @@ type Woken = StepRef & { workflowId: string };
  * all the others once a step has got through. It is safe to run in several workers at once.
  */
 export async function wakeStuckSteps({ db, timing, temporal }: WakeParts): Promise<void> {
+  if ((await db.query(ANY_WAITING)).length === 0) return;
   const woken = await takeNextInSeries(db);
   for (const { name, room } of await causesWithRoom(db, timing.retryCapMs))
     woken.push(...(await take(db, 'waits_for = $2', [room, name])));
