@@ -7,7 +7,7 @@ import { figure, median, type Row, table } from '../support/figures.js';
 import { library } from '../support/library.js';
 import { Program } from '../support/program.js';
 import { sendAll } from '../support/sender.js';
-import { configFolder, type Shop, settled } from '../support/shop.js';
+import { configFolder, RAISED_STRIPE_MAX_RPS, type Shop, settled } from '../support/shop.js';
 import { alone, defineSuite } from '../support/suite.js';
 import { COMMAND } from '../support/systems.js';
 import { timed, times } from '../support/waiting.js';
@@ -35,7 +35,9 @@ export const wide = defineSuite({
   sizes: SIZES,
   run: (bench, sizes) =>
     alone(bench, { config: 'credits' }, async (shop) => {
-      const paidonce = library().createPaidonce(config, { env: shop.env });
+      const paidonce = library().createPaidonce(config, {
+        env: { ...shop.env, STRIPE_MAX_RPS: String(RAISED_STRIPE_MAX_RPS) },
+      });
       try {
         const usual = await timeCalls(shop, paidonce, sizes, 1);
         const large = await timeCalls(shop, paidonce, sizes, 10);

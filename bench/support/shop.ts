@@ -9,8 +9,8 @@ import type { Services } from './services.js';
 import { PAIDONCE, type System } from './systems.js';
 import { until } from './waiting.js';
 
-/** So high that the limiter never binds. It is the one default that the benchmarks change. */
-const RAISED_STRIPE_MAX_RPS = 10_000;
+/** So high that the limiter never binds. It is the one default that a benchmark may change. */
+export const RAISED_STRIPE_MAX_RPS = 10_000;
 /** What Stripe allows a sandbox. The simulator answers 429 beyond it. */
 const STRIPE_LIMIT_RPS = 25;
 /** Added round trips in milliseconds. Stripe's and SMTP's are for a whole request or mail. */
