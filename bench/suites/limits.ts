@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { type Cost, temporalCost } from '../measures/actions.js';
 import { checkFulfilled, newBuyer, PRO, receiptsFor, type Sale, saleOf } from '../measures/sales.js';
 import { renewals, type Subscriber } from '../measures/subscribers.js';
-import { fulfil } from '../measures/throughput.js';
+import { fulfil, fulfilPurchases } from '../measures/throughput.js';
 import { atLeast, atMost, figure, median, type Row, ratioOf, spread, table, valuesOf } from '../support/figures.js';
 import { sendAll } from '../support/sender.js';
 import { halt, launch, type Shop, settled } from '../support/shop.js';
@@ -17,6 +17,7 @@ const LIMITS = { inAll: 100, perEndpoint: 25 };
 const LATENCY = { callMs: 150, rowMs: 8 };
 /** Buyers take up to this long from opening their Checkout to paying. */
 const OPENED_WITHIN_SECONDS = 180;
+const WARM_UP = 100;
 
 export const LIMIT_SIZES = { burst: 800, earlier: 800, renewals: 500 };
 
@@ -35,13 +36,14 @@ export const limits = defineSuite({
 });
 
 export async function measureBursts(bench: Bench, sizes: typeof LIMIT_SIZES): Promise<Bursts> {
-  const both = (measure: (shop: Shop) => Promise<Burst>): Promise<Bursts['purchases']> => {
-    const turn = (system: System) => () => alone(bench, { system }, measure);
+  const both = (defaultRateLimit: boolean, measure: (shop: Shop) => Promise<Burst>): Promise<Bursts['purchases']> => {
+    const turn = (system: System) => () => alone(bench, { system, defaultRateLimit }, measure);
     return alternate(bench, { paidonce: turn(PAIDONCE), textbook: turn(TEXTBOOK) });
   };
   return {
-    purchases: await both((shop) => launchDay(shop, sizes.burst, sizes.earlier)),
-    renewals: await both((shop) => firstOfTheMonth(shop, sizes.renewals)),
+    purchases: await both(true, (shop) => launchDay(shop, sizes.burst, sizes.earlier)),
+    // Signing up at the default rate limit would take minutes.
+    renewals: await both(false, (shop) => firstOfTheMonth(shop, sizes.renewals)),
   };
 }
 
@@ -55,7 +57,7 @@ async function launchDay(shop: Shop, count: number, earlier: number): Promise<Bu
   };
   const others = Array.from({ length: earlier }, buy);
   // The textbook build never meets them, since it lists nothing.
-  if (shop.system === PAIDONCE) await fulfil(shop, others);
+  await fulfil(shop, others.slice(0, shop.system === PAIDONCE ? undefined : WARM_UP));
   const sales = Array.from({ length: count }, buy);
   const burst = await underLimits(shop, sales);
   await checkFulfilled(shop, sales);
@@ -74,6 +76,9 @@ async function firstOfTheMonth(shop: Shop, count: number): Promise<Burst> {
     return { ...saleOf(shop, buyer, signUp.events), ...ids };
   });
   await fulfil(shop, subscribers);
+  await halt(shop);
+  await launch(shop, { defaultRateLimit: true });
+  await fulfilPurchases(shop, WARM_UP);
   const { starts, payments } = renewals(shop, subscribers);
   const shuffled = payments.map((sale) => ({ sale, place: Math.random() })).sort((a, b) => a.place - b.place);
   const burst = await underLimits(
@@ -86,7 +91,7 @@ async function firstOfTheMonth(shop: Shop, count: number): Promise<Burst> {
   return { ...burst, ...(await temporalCost(shop, whole)) };
 }
 
-/** Starts the system again with its default settings. The reads are those of both waves, and the time that of the last. */
+/** The reads are those of both waves, and the time that of the last. */
 async function underLimits(shop: Shop, sales: Sale[], before: Sale[] = []): Promise<Omit<Burst, keyof Cost>> {
   const { stripe } = shop;
   const send = (wave: Sale[]): Promise<unknown> =>
@@ -94,8 +99,6 @@ async function underLimits(shop: Shop, sales: Sale[], before: Sale[] = []): Prom
       shop,
       wave.flatMap((sale) => sale.requests),
     );
-  await halt(shop);
-  await launch(shop, { defaultRateLimit: true });
   stripe.setRateLimit(LIMITS.inAll, { perEndpoint: LIMITS.perEndpoint });
   stripe.setLatency(LATENCY.callMs, { perRow: LATENCY.rowMs });
   stripe.resetCounters();

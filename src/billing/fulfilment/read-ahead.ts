@@ -8,8 +8,8 @@ import type { StripeClients, Urgency } from '../../platform/stripe/client.js';
 import { PAGE_SIZE, scopeOf } from '../../platform/stripe/scope.js';
 import type { Reporting } from '../../platform/telemetry/error-reports.js';
 import { runInTry } from '../../platform/temporal/current-try.js';
-import { groupBy } from '../../platform/values/lists.js';
-import { type Listed, listSessions, listSubscriptions } from '../sales/listings.js';
+import { distinct } from '../../platform/values/lists.js';
+import { type Listed, sessionListing, subscriptionListing } from '../sales/listings.js';
 
 /** Lists and expansions use up Stripe's limit on concurrent requests the fastest. */
 const PAGES_IN_FLIGHT = 3;
@@ -23,9 +23,11 @@ const WAIT_FOR_PAGE_MS = 2_000;
 /** These begin before a page could answer, so until pages have paid off they are left to single reads. */
 const FIRST_IN_LINE = 20;
 const LOOK_AGAIN_MS = 200;
-const REST_AFTER_POOR_PAGE_MS = 10_000;
+/** After so many poor pages in a row the burst is sparse, and is read singly for a while. */
+const POOR_PAGES = 3;
+const REST_MS = 10_000;
 
-const LISTINGS = { session: listSessions, subscription: listSubscriptions };
+const LISTINGS = { session: sessionListing, subscription: subscriptionListing };
 
 /** A sale from a page, and the version that was taken before the page was asked for. */
 export interface ReadEarly {
@@ -68,6 +70,8 @@ class Burst {
   /** By sale. Undefined is a sale that its page lacked. */
   private readonly kept = new Map<string, Promise<ReadEarly | undefined>>();
   private pagesInFlight = 0;
+  /** In a row. */
+  private poorPages = 0;
   private isLooking = false;
   private restUntil = 0;
   /** How many a full page would serve, going by the last, and when that came. */
@@ -118,30 +122,37 @@ class Burst {
 
   private async read(events: InLine[], version: number, urgency: Urgency): Promise<void> {
     const { stripe, starter } = this.parts;
-    const owed = new Map([...groupBy(events, (event) => event.saleId).keys()].map((id) => [id, this.expect(id)]));
+    const give = new Map(distinct(events.map((event) => event.saleId)).map((id) => [id, this.expect(id)]));
     const scope = scopeOf(stripe.at(urgency === 'background' ? urgency : 'page'), this.stripeAccount);
+    const list = LISTINGS[this.kind](scope, events);
+    let owed = events;
     this.pagesInFlight++;
     try {
-      for await (const page of LISTINGS[this.kind](scope, events)) {
-        const found = [...page].filter(([id]) => owed.has(id));
-        for (const [id, listed] of found) {
-          owed.get(id)?.({ listed, version });
-          owed.delete(id);
-        }
-        starter.moveUp(
-          events[0] as InLine,
-          events.filter(({ saleId }) => page.has(saleId)),
+      for (let afterId: string | undefined, goesOn = true; goesOn; ) {
+        const { sales, last } = await list(owed, afterId);
+        const found = owed.filter(({ saleId }) => sales.has(saleId));
+        for (const { saleId } of found) give.get(saleId)?.({ listed: sales.get(saleId) as Listed, version });
+        starter.moveUp(events[0] as InLine, found);
+        owed = owed.filter(
+          ({ saleId, saleCreatedAt }) => last && !sales.has(saleId) && saleCreatedAt <= last.createdAt,
         );
-        if (found.length >= MIN_SERVED)
-          this.last = { served: Math.round((PAGE_SIZE * found.length) / page.size), at: Date.now() };
-        else if (owed.size > 0) this.rest();
-        if (found.length < MIN_SERVED || owed.size === 0) break;
+        this.notePage(found.length, sales.size);
+        afterId = last?.id;
+        goesOn = owed.length >= MIN_SERVED && this.poorPages < POOR_PAGES;
       }
     } catch (error) {
       this.rest(error);
     }
-    for (const give of owed.values()) give(undefined);
+    // Those that no page has reached may yet find other company.
+    for (const { saleId } of owed) this.kept.delete(saleId);
+    for (const settle of give.values()) settle(undefined);
     this.pagesInFlight--;
+  }
+
+  private notePage(served: number, rows: number): void {
+    if (served >= MIN_SERVED) this.last = { served: Math.round((PAGE_SIZE * served) / rows), at: Date.now() };
+    this.poorPages = served >= MIN_SERVED ? 0 : this.poorPages + 1;
+    if (this.poorPages >= POOR_PAGES) this.rest();
   }
 
   private expect(saleId: string): (early: ReadEarly | undefined) => void {
@@ -157,20 +168,17 @@ class Burst {
 
   private rest(error?: unknown): void {
     const { log, describe, stopping } = this.parts;
-    this.restUntil = Date.now() + REST_AFTER_POOR_PAGE_MS;
+    this.restUntil = Date.now() + REST_MS;
     this.last.served = 0;
     if (error && !stopping.aborted)
       log.warn({ cause: describe(error) }, 'a list failed, so its sales are read one by one');
   }
 }
 
-/** The first in line, and then those whose sales Stripe made nearest after it, in their order in line. */
+/** The first in line, and those whose sales Stripe made nearest after it. A list cannot tell apart those of one second. */
 function neighboursOfFirst(line: InLine[], count: number): InLine[] {
-  const byAge = line.toSorted(
-    (first, second) =>
-      Number(first.saleCreatedAt > second.saleCreatedAt) - Number(first.saleCreatedAt < second.saleCreatedAt),
-  );
-  const from = Math.max(0, Math.min(byAge.indexOf(line[0] as InLine), byAge.length - count));
-  const near = new Set(byAge.slice(from, from + count));
-  return line.filter((event) => near.has(event));
+  const times = line.map((event) => event.saleCreatedAt).sort();
+  const from = Math.max(0, Math.min(times.indexOf(line[0]?.saleCreatedAt ?? ''), times.length - count));
+  const [earliest = '', latest = ''] = [times[from], times.slice(from, from + count).at(-1)];
+  return line.filter(({ saleCreatedAt }) => earliest <= saleCreatedAt && saleCreatedAt <= latest);
 }

@@ -2,6 +2,7 @@ import { defaultOwner, NO_OWNER, type Owner } from '../../ledger/owners.js';
 import type { Config, Sale } from '../../platform/config/config.js';
 import { askConfig } from '../../platform/config/config-calls.js';
 import type { Sql, Transaction } from '../../platform/database/database.js';
+import { prepared } from '../../platform/database/prepared.js';
 import { OwnerNotYetKnown } from '../../platform/errors.js';
 import { WRITE_METADATA_KEY } from '../../platform/stripe/fields.js';
 import { findWrite } from '../writes/write-table.js';
@@ -9,16 +10,17 @@ import { isStranger, type Match } from './catalog.js';
 import { isOpenToResolving, ownerByAnswer, ownerByRules, type StoredOwner } from './owner.js';
 
 export async function accountOfCustomer(sql: Sql, customerId: string): Promise<string | null> {
-  const [row] = await sql.query<{ accountId: string }>('select account_id from paidonce.customers where id = $1', [
-    customerId,
-  ]);
+  const [row] = await sql.query<{ accountId: string }>(
+    prepared('select account_id from paidonce.customers where id = $1'),
+    [customerId],
+  );
   return row?.accountId ?? null;
 }
 
 /** The first account named for a customer stands. True if this was it. */
 export async function learnCustomer(sql: Transaction, customerId: string, accountId: string): Promise<boolean> {
   const rows = await sql.query(
-    'insert into paidonce.customers (id, account_id) values ($1, $2) on conflict do nothing returning true',
+    prepared('insert into paidonce.customers (id, account_id) values ($1, $2) on conflict do nothing returning true'),
     [customerId, accountId],
   );
   return rows.length > 0;

@@ -12,11 +12,11 @@ export const SUBSCRIPTION_COLUMNS = `id, account_id, owner_source, status, plan,
 const SELECT = `select ${SUBSCRIPTION_COLUMNS} from paidonce.subscriptions`;
 
 export async function findSubscription(sql: Sql, id: string): Promise<StoredSubscription | undefined> {
-  return (await sql.query<StoredSubscription>(`${SELECT} where id = $1`, [id]))[0];
+  return (await sql.query<StoredSubscription>(prepared(`${SELECT} where id = $1`), [id]))[0];
 }
 
 export async function lockSubscription(sql: Transaction, id: string): Promise<StoredSubscription | undefined> {
-  return (await sql.query<StoredSubscription>(`${SELECT} where id = $1 for update`, [id]))[0];
+  return (await sql.query<StoredSubscription>(prepared(`${SELECT} where id = $1 for update`), [id]))[0];
 }
 
 export function unendedSubscriptions(
@@ -24,7 +24,7 @@ export function unendedSubscriptions(
   by: 'account_id' | 'customer_id',
   id: string,
 ): Promise<StoredSubscription[]> {
-  return sql.query<StoredSubscription>(`${SELECT} where ${by} = $1 and ended_at is null order by id`, [id]);
+  return sql.query<StoredSubscription>(prepared(`${SELECT} where ${by} = $1 and ended_at is null order by id`), [id]);
 }
 
 export function writeSubscription(sql: Sql, subscription: SubscriptionRecord, write: Write): Promise<void> {

@@ -1,4 +1,5 @@
 import { asJson, asRows, type Sql } from '../../platform/database/database.js';
+import { prepared } from '../../platform/database/prepared.js';
 import type { Logger } from '../../platform/telemetry/log.js';
 import type { Finding, FindingKind } from './finding.js';
 
@@ -29,8 +30,8 @@ export async function closeFindings(
   const [condition, id] =
     'orderId' in about ? ['order_id = $1', about.orderId] : ['stripe_ids @> array[$1]', about.stripeId];
   await sql.query(
-    `update paidonce.findings set closed_at = now(), repaired = true
-     where closed_at is null and ${condition} and kind = any ($2) and not $3::jsonb ? (kind || ' ' || subject)`,
+    prepared(`update paidonce.findings set closed_at = now(), repaired = true
+     where closed_at is null and ${condition} and kind = any ($2) and not $3::jsonb ? (kind || ' ' || subject)`),
     [id, kinds, asJson(standing.map(({ kind, subject }) => `${kind} ${subject}`))],
   );
 }
@@ -44,12 +45,12 @@ export async function restateFindings(
   findings: Finding[],
 ): Promise<void> {
   await sql.query(
-    `update paidonce.findings f
+    prepared(`update paidonce.findings f
      set (detail, stripe_ids, closed_at, repaired) = (
        select coalesce(r.detail, f.detail), coalesce(r.stripe_ids, f.stripe_ids),
          case when r.subject is null then now() end, r.subject is null
        from (select) one left join jsonb_populate_recordset(null::paidonce.findings, $3) r on r.subject = f.subject limit 1)
-     where closed_at is null and kind = $1 and stripe_ids && $2`,
+     where closed_at is null and kind = $1 and stripe_ids && $2`),
     [kind, stripeIds, asRows(findings)],
   );
   await raiseFindings(sql, log, findings);

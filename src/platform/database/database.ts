@@ -1,6 +1,7 @@
 import { Pool, type PoolClient } from 'pg';
 import { currentTry } from '../temporal/current-try.js';
 import { type Connection, QUERY_TIMEOUT_MS, runStatement, send, withConnection } from './connection.js';
+import { prepared } from './prepared.js';
 import { BEGIN } from './values.js';
 
 const CONNECT_TIMEOUT_MS = 5_000;
@@ -67,7 +68,11 @@ export function sqlState(error: unknown): string | undefined {
 
 /** Waits for other transactions that hold the same name, and holds it until this one ends. */
 export async function lockName(sql: Transaction, name: string, timeoutMs?: number): Promise<void> {
-  await sql.query('select pg_advisory_xact_lock(hashtextextended($1, 0))', [`paidonce:${storable(name)}`], timeoutMs);
+  await sql.query(
+    prepared('select pg_advisory_xact_lock(hashtextextended($1, 0))'),
+    [`paidonce:${storable(name)}`],
+    timeoutMs,
+  );
 }
 
 /** Records as one JSON parameter with snake_case keys, for `jsonb_populate_recordset`. */

@@ -1,4 +1,5 @@
 import { asRows, type Sql, snakeCase, sqlState } from './database.js';
+import { prepared } from './prepared.js';
 import { sharedStatement } from './shared-statement.js';
 
 const UNIQUE_VIOLATION = '23505';
@@ -49,9 +50,9 @@ export async function writeVersioned(
   const source = `jsonb_populate_recordset(null::paidonce.${table}, $1) new`;
   const written = over
     ? sql.query(
-        `update paidonce.${table} old
+        prepared(`update paidonce.${table} old
          set (${columns}, stamp) = (${columns.map((column) => `new.${column}`)}, nextval('paidonce.stamps'))
-         from ${source} where old.id = $3 and old.stamp = $2 returning true`,
+         from ${source} where old.id = $3 and old.stamp = $2 returning true`),
         [asRows([fields]), over.rowVersion, (record as { id: string }).id],
       )
     : insertOf(table, columns)(sql, fields);
