@@ -19,7 +19,7 @@ export function createApp(paidonce) {
       cancelUrl: origin(request),
     });
     // Someone who owns it or subscribes already goes home, where they see that.
-    response.redirect(303, url ?? (status === 'processing' ? `/success?session_id=${sessionId}` : '/'));
+    response.redirect(303, url ?? (status === 'processing' && sessionId ? `/success?session_id=${sessionId}` : '/'));
   });
 
   // The subscription's id comes from the account, never from the browser.
