@@ -48,9 +48,13 @@ async function overtakeReads(rig: Rig, load: Load): Promise<void> {
 
 /** The same for a page of a burst, which holds a purchase whose own workflow begins only after the refund. */
 async function overtakePage(rig: Rig, load: Load): Promise<void> {
+  // Until the worker is up, a burst would wait in Temporal's queue, and the refunds behind it.
+  checkout(load.nextScene());
+  await deliverOnly('checkout.session.completed', rig, load);
+  await until('the worker was up', async () => (await rig.query('select from paidonce.grants')).length);
   const purchases = Array.from({ length: 60 }, () => checkout(load.nextScene()));
   const page = rig.services.stripe.hold({ path: '/v1/checkout/sessions', when: 'after' });
-  await refundInMidRead(rig, load, page, ...purchases.slice(40, 43));
+  await refundInMidRead(rig, load, page, ...purchases.filter((_purchase, index) => index > 22 && index % 6 === 0));
 }
 
 async function refundInMidRead(rig: Rig, load: Load, read: Hold, ...purchases: Purchase[]): Promise<void> {
