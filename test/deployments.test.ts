@@ -4,7 +4,7 @@ import { grantByHand } from '../src/ops/support/manual-access.js';
 import { paidonce } from './support/operator.js';
 import { PAID_ONCE, registeredOrder } from './support/orders.js';
 import { buyAs, forThisTest, postEvent } from './support/purchases.js';
-import { LONG_LIVE, run } from './support/reconcile.js';
+import { hoursAgo, LONG_LIVE, run } from './support/reconcile.js';
 import { freshDatabase } from './support/services.js';
 import { CATALOG, type TestShop, testShop } from './support/shop.js';
 import { subscriber } from './support/subscribers.js';
@@ -95,7 +95,8 @@ test('a rebuilt database is told what it skipped, and takes its old id from PAID
 });
 
 test('Checkouts that the app marks are fulfilled only where they are named, and unmarked ones everywhere', async () => {
-  const shop = await forThisTest(testShop({}, { env: { PAIDONCE_DEPLOYMENT: 'staging' } }));
+  const options = { env: { PAIDONCE_DEPLOYMENT: 'staging' }, timing: { reconcileMarginMs: 0 } };
+  const shop = await forThisTest(testShop(LONG_LIVE, options));
   const accounts = ['staging', 'preview', 'unmarked'];
   for (const account of accounts) {
     const metadata = account === 'unmarked' ? {} : { paidonce_deployment: account };
@@ -104,6 +105,18 @@ test('Checkouts that the app marks are fulfilled only where they are named, and 
   }
   await shop.deliver();
   expect(await Promise.all(accounts.map(shop.features))).toEqual([['basic', 'pro'], [], ['basic', 'pro']]);
+
+  // Neither a subscription's charge nor a refund carries the mark.
+  const theirs = { price: 'price_basic', metadata: { paidonce_deployment: 'preview' } };
+  shop.stripe.refund(shop.stripe.subscribe(theirs).charge);
+  await shop.deliver();
+  expect(await run(shop, { dryRun: true })).toMatchObject({ drifted: 0, findings: [] });
+
+  // An invoice that is paid late is not among those that the run lists.
+  const late = shop.stripe.subscribe({ ...theirs, via: 'api', daysUntilDue: 30, created: hoursAgo(100) });
+  shop.stripe.payInvoice(late);
+  await shop.deliver();
+  expect((await run(shop)).findings).toEqual([]);
   expect(await shop.query('select kind from paidonce.findings')).toEqual([]);
 });
 

@@ -28,7 +28,7 @@ import { findSubscription, unendedSubscriptions } from '../subscriptions/subscri
 import { finishAbandonedWrite } from '../writes/abandoned.js';
 import { connectedAccountOf, leaveToStranger } from './event-account.js';
 import type { ReadAhead, ReadEarly } from './read-ahead.js';
-import type { Charged, Recorded, SalesRecorded } from './step-results.js';
+import { type Charged, LEFT_TO_DEPLOYMENT, type Recorded, type SalesRecorded } from './step-results.js';
 
 /** With a longer queue at the rate limiter a first try would time out, so it leaves the read to the next. */
 const FIRST_TRY_LIMITER_WAIT_MS = 3_000;
@@ -144,7 +144,7 @@ class ChargeStep {
     const other = otherDeployment(metadataOf(reading)[DEPLOYMENT_METADATA_KEY], await deployment.id());
     if (other) {
       if (deployment.livemode) await raiseFindings(db, log, [findingOfOtherDeployment(other)]);
-      return { recorded: [], note: `left to the deployment ${other}`, ignored: true };
+      return { recorded: [], note: `${LEFT_TO_DEPLOYMENT} ${other}`, ignored: true };
     }
     switch (reading.kind) {
       case 'purchase':

@@ -2,6 +2,9 @@ import type { EventEffects } from '../../ledger/effects/outcome.js';
 
 // What passes between the workflow and its activities, and so stands in workflow history: ids and amounts, never personal data.
 
+/** How an event's outcome begins where its sale is another deployment's. Reconciliation goes by it. */
+export const LEFT_TO_DEPLOYMENT = 'left to the deployment';
+
 export interface EventRef {
   eventId: string;
 }

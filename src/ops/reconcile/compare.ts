@@ -1,11 +1,9 @@
-import { findingOfOtherDeployment } from '../../ledger/findings/finding.js';
-import { closeBySubject, raiseFindings } from '../../ledger/findings/finding-table.js';
-import { otherDeployment } from '../../platform/stripe/fields.js';
-import { distinct } from '../../platform/values/lists.js';
+import { closeBySubject } from '../../ledger/findings/finding-table.js';
 import { driftOf, driftOfOwner, type Snapshot, saleIdOf, stripeIdsOf } from './drift.js';
 import { saveDrift } from './drift-table.js';
+import { withoutOtherDeployments } from './other-deployments.js';
 import { type Repair, repair } from './repair.js';
-import type { List, Place } from './run.js';
+import type { List } from './run.js';
 import { askAfterOrder, askAfterSubscription, listSnapshots } from './snapshots.js';
 import { progressTo, type Step, type StepResult, stripeOf } from './step.js';
 import { markListed, storedAbout, type Unlisted, unlistedOrders, unlistedSubscriptions } from './stored-sales.js';
@@ -27,19 +25,6 @@ export async function compareList(step: Step, list: List): Promise<StepResult> {
     skipped,
     ...(await actOn(step, await findDrift(step, items), items.length)),
   };
-}
-
-async function withoutOtherDeployments(
-  { db, log, deployment, run }: Step,
-  listed: Snapshot[],
-): Promise<{ items: Snapshot[]; skipped: Place['skipped'] }> {
-  const ownId = await deployment.id();
-  const others = listed.map((snapshot) => otherDeployment(snapshot.deployment, ownId));
-  const skipped = new Map(Object.entries(run.place.skipped ?? {}));
-  for (const id of others) if (id) skipped.set(id, (skipped.get(id) ?? 0) + 1);
-  if (deployment.livemode && !run.plan.dryRun)
-    await raiseFindings(db, log, distinct(others).map(findingOfOtherDeployment));
-  return { items: listed.filter((_snapshot, index) => !others[index]), skipped: Object.fromEntries(skipped) };
 }
 
 export async function compareStoredOrders(step: Step): Promise<StepResult> {

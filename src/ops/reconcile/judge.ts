@@ -5,6 +5,7 @@ import { findBlockers } from './blockers.js';
 import { conclusionOn } from './conclusion.js';
 import type { Stored } from './drift.js';
 import { type DriftRow, driftToJudge, saveConclusions } from './drift-table.js';
+import { jobsLeftToOthers } from './other-deployments.js';
 import { repairJobId } from './repair.js';
 import type { Step, StepResult } from './step.js';
 import { ordersOfJobs, storedAbout } from './stored-sales.js';
@@ -14,7 +15,7 @@ export async function judgeDrift(step: Step): Promise<StepResult> {
   const { db, log, deployment, timing, run } = step;
   const rows = await driftToJudge(db, run.id, run.place.cursor, PAGE_SIZE);
   if (rows.length === 0) return { cursor: null };
-  const all = await withStored(step, rows);
+  const all = await afterRepairs(step, rows);
   const blockerOf = await findBlockers(db, timing.stuckMs, rows);
   const fulfilFrom = await deployment.fulfilFrom();
   const tried = !run.plan.dryRun;
@@ -36,13 +37,18 @@ export async function judgeDrift(step: Step): Promise<StepResult> {
   return { cursor: rows.at(-1)?.saleId ?? null };
 }
 
-async function withStored({ db, jobs, run }: Step, rows: DriftRow[]): Promise<(DriftRow & { stored: Stored })[]> {
+/** The rows with what is stored now, but for the sales that have turned out to be another deployment's. */
+async function afterRepairs({ db, jobs, run }: Step, rows: DriftRow[]): Promise<(DriftRow & { stored: Stored })[]> {
   const snapshots = rows.map((row) => row.snapshot);
   const stored = await storedAbout(db, snapshots);
   const jobIds = await Promise.all(snapshots.map((snapshot) => repairJobId(jobs, run, snapshot)));
   const reached = await ordersOfJobs(db, jobIds);
-  return rows.map((row, index) => ({
-    ...row,
-    stored: { ...stored[index], order: stored[index]?.order ?? reached.get(jobIds[index] ?? '') },
-  }));
+  const leftToOthers = await jobsLeftToOthers(db, jobIds);
+  const theirs = rows.filter((_row, index) => leftToOthers.has(jobIds[index] ?? '')).map((row) => row.saleId);
+  return rows
+    .map((row, index) => ({
+      ...row,
+      stored: { ...stored[index], order: stored[index]?.order ?? reached.get(jobIds[index] ?? '') },
+    }))
+    .filter((row) => !theirs.includes(row.saleId));
 }

@@ -71,6 +71,11 @@ export async function markListed(sql: Sql, runId: string, ids: string[]): Promis
   ]);
 }
 
+export async function listedAmong(sql: Sql, runId: string, ids: string[]): Promise<Set<string>> {
+  const text = 'select id from paidonce.run_listed where run_id = $1 and id = any ($2)';
+  return new Set((await sql.query<{ id: string }>(text, [runId, ids])).map((row) => row.id));
+}
+
 export interface Unlisted {
   runId: string;
   stripeAccount: string | null;
