@@ -3,6 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { ACTIONS } from '../src/api/console/actions.js';
 import { listen, withConsole } from '../src/api/server.js';
 import { type ConsoleShop, consoleShop } from './support/console.js';
+import { eventOf } from './support/purchases.js';
 
 let shop: ConsoleShop;
 beforeAll(async () => {
@@ -128,11 +129,15 @@ describe('who may do what', () => {
     expect(await recorded()).toBe(before);
   });
 
-  test('a retry that could charge a card needs the money right', async () => {
-    const { session } = shop.stripe.setUpCard({ metadata: { paidonce_order: 'order_9' } });
-    const form = { action: 'retry', id: session.id, reason: 'why', key: 'k' };
-    expect((await shop.post(form, 'sue support')).status).toBe(403);
-    expect(await textOf(shop.get(form))).toContain('This may charge a card');
+  test('a retry that could charge a card needs the money right, whatever its metadata says', async () => {
+    const saved = shop.stripe.setUpCard({ metadata: { paidonce_order: 'order_9', mode: 'payment' } });
+    for (const { id } of [saved.session, eventOf(saved)]) {
+      const form = { action: 'retry', id, reason: 'why', key: 'k' };
+      expect((await shop.post(form, 'sue support')).status).toBe(403);
+      expect(await textOf(shop.get(form))).toContain('This may charge a card');
+    }
+    const paid = { action: 'retry', id: eventOf(shop.holder('only_verified').buy()).id };
+    expect(await textOf(shop.get(paid))).toMatch(/^(?!.*may charge a card).*It is brought in/s);
   });
 
   test.each([

@@ -76,10 +76,13 @@ export async function mayMoveMoney(sql: Sql, { eventIds, fetched }: RetryPlan): 
   );
   return [...stored, ...fetched.map(({ entry, payload }) => ({ subjectKind: entry.subjectKind, payload }))].some(
     ({ subjectKind, payload }) =>
-      subjectKind === 'session'
-        ? !/"mode": *"(payment|subscription)"/.test(payload ?? '')
-        : MOVING_MONEY.includes(subjectKind),
+      subjectKind === 'session' ? maySaveCard(payload) : MOVING_MONEY.includes(subjectKind),
   );
+}
+
+function maySaveCard(payload: string | null): boolean {
+  const mode = JSON.parse(payload ?? 'null')?.data?.object?.mode;
+  return mode !== 'payment' && mode !== 'subscription';
 }
 
 /** The events once each has finished or failed, or else as they stand when the time is up. */
