@@ -12,6 +12,7 @@ beforeAll(async () => {
   stripe = await startSimulator();
   stripe.addPrice({ price: 'price_1', description: 'Pro Plan', lookupKey: 'pro-monthly', interval: 'month' });
   stripe.addPrice({ price: 'price_2', description: "Zoë's\n}, */ café", lookupKey: '*', currency: 'jpy' });
+  stripe.addPrice({ price: "Bob's plan\\", description: '★' });
   stripe.patch('price', stripe.addPrice({ price: 'price_retired' }), { active: false });
   for (let count = 0; count < 100; count++) stripe.addPrice({ description: 'Sticker' });
 });
@@ -34,7 +35,8 @@ test.concurrent('with a key it drafts an entry for each price on sale, whatever 
   await init(folder, stripe.secretKey);
   const { catalog } = await loadConfigFile(join(folder, 'paidonce.config.ts'));
   expect(catalog).toMatchObject({ 'pro-monthly': { features: ['pro-plan'] }, price_2: { features: ['zoë-s-café'] } });
-  expect(Object.keys(catalog)).toHaveLength(102);
+  expect(catalog["Bob's plan\\"]).toEqual({ features: ["Bob's plan\\"] });
+  expect(Object.keys(catalog)).toHaveLength(103);
   expect(readFileSync(join(folder, '.env'), 'utf8')).not.toContain(stripe.secretKey);
 });
 

@@ -72,7 +72,13 @@ function entryText({ id, lookupKey, productName, terms }: DraftPrice): string {
   const key = lookupKey && /^[a-z\d][\w.:-]*$/i.test(lookupKey) ? lookupKey : id;
   const words = productName.toLowerCase().match(/[\p{L}\p{M}\p{N}]+/gu);
   const feature = words?.join('-') ?? key;
-  return `${/^[a-z]\w*$/i.test(key) ? key : `'${key}'`}: { features: ['${feature}'] }, // ${oneLine(productName)}, ${terms}`;
+  const name = /^[a-z]\w*$/i.test(key) ? key : quoted(key);
+  return `${name}: { features: [${quoted(feature)}] }, // ${oneLine(productName)}, ${terms}`;
+}
+
+// The plans that came before prices can have ids of any form.
+function quoted(text: string): string {
+  return `'${JSON.stringify(text).slice(1, -1).replaceAll("'", "\\'")}'`;
 }
 
 /** Every price that the account has on sale, by product name. */
