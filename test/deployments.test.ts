@@ -90,7 +90,7 @@ test('a rebuilt database is told what it skipped, and takes its old id from PAID
   const terms = { email: order.email, amount: 2000, currency: 'usd', items: [{ key: 'price_pro' }] };
   await library.orders.put(order.id, { accountId: 'returning', ...terms });
   const again = await paidonce({ env: { ...rebuilt.env, PAIDONCE_DEPLOYMENT: id } }, ['backfill']);
-  expect(again.out).toContain('Now stored: 1 orders');
+  expect(again.out).toContain('Now stored: 1 order and');
   expect(await library.has('returning', 'pro')).toBe(true);
 });
 

@@ -22,7 +22,7 @@ describe.concurrent('the commands', { timeout: 150_000 }, () => {
     const receiver = await alertReceiver();
     context.onTestFinished(receiver.close);
     const { shop, stripe, paidonce } = await shopWithCommands(context, LONG_LIVE, { worker: false });
-    stripe.buy({ price: 'price_pro', account: 'missed', email: 'missed@example.com', created: hoursAgo(1) });
+    stripe.buy({ price: 'price_pro', account: 'missed\u202e', email: 'missed@example.com', created: hoursAgo(1) });
     stripe.buy({ price: 'price_unknown', created: hoursAgo(1) });
     await stripe.deliver(stripe.buy({ price: 'price_pro', account: 'waiting' }));
 
@@ -34,8 +34,9 @@ describe.concurrent('the commands', { timeout: 150_000 }, () => {
 
     expect(JSON.parse(stdout).findings).toMatchObject([
       { kind: 'paid_not_fulfilled', repaired: false, amount: 2000, currency: 'usd' },
-      { kind: 'paid_not_fulfilled', repaired: true, accountId: 'missed' },
+      { kind: 'paid_not_fulfilled', repaired: true, accountId: 'missed\u202e' },
     ]);
+    expect(stdout).not.toContain('\u202e');
     expect(code).toBe(1);
     expect(shop.mailsTo('missed@example.com')).toEqual(['receipt']);
     expect(receiver.slack.join()).toMatch(/price_unknown.*webhooks_missing/s);
@@ -87,7 +88,7 @@ describe.concurrent('the commands', { timeout: 150_000 }, () => {
 
     expect({ code, stdout }).toEqual({
       code: 0,
-      stdout: expect.stringContaining('112 orders and 1 live subscriptions'),
+      stdout: expect.stringContaining('112 orders and 1 live subscription.'),
     });
     expect(stderr).toContain('100% | done');
     const lists = stripe.requests.filter(

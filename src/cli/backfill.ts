@@ -1,4 +1,5 @@
 import { skippedBy } from '../ops/reconcile/run.js';
+import { counted } from '../ops/support/phrases.js';
 import type { RunOptions } from '../ops/support/run-calls.js';
 import { checkedRunOptions, followRun } from './follow-run.js';
 import { withEngine } from './open-engine.js';
@@ -15,8 +16,8 @@ export async function backfillCommand(options: RunOptions): Promise<void> {
       console.log(`Checked ${checked} of Stripe's objects. A backfill would bring in ${updates}; this was a dry run.`);
     } else {
       const { orders, unmatched, subscriptions, underCustomer } = run.stored;
-      console.log(`Checked ${checked} of Stripe's objects, and made ${updates} updates.`);
-      console.log(`Now stored: ${orders} orders and ${subscriptions} live subscriptions.`);
+      console.log(`Checked ${checked} of Stripe's objects, and made ${counted(updates, 'update')}.`);
+      console.log(`Now stored: ${counted(orders, 'order')} and ${counted(subscriptions, 'live subscription')}.`);
       if (unmatched > 0)
         console.log(`Orders that match nothing: ${unmatched}. Add to catalog or ignore, and run it again.`);
       if (underCustomer > 0) {

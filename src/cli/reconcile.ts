@@ -1,23 +1,23 @@
 import { skippedBy } from '../ops/reconcile/run.js';
 import type { Reconciled, RunOptions } from '../ops/support/run-calls.js';
-import { oneLine } from '../platform/values/text.js';
 import { checkedRunOptions, followRun } from './follow-run.js';
 import { withEngine } from './open-engine.js';
+import { type Output, print } from './print.js';
 
 /** A screenful. `--json` has them all. */
 const MAX_FINDINGS_SHOWN = 50;
 
-export async function reconcileCommand(options: RunOptions & { json?: boolean }): Promise<void> {
+export async function reconcileCommand(options: RunOptions & Output): Promise<void> {
   const request = checkedRunOptions(options);
   await withEngine(['stripe'], async (engine) => {
     const { shortfalls, ...result } = await followRun(engine, (calls) => calls.reconcile(request));
-    console.log(options.json ? JSON.stringify(result) : describe(result));
+    print(options, result, () => linesOf(result));
     for (const shortfall of shortfalls) console.error(shortfall);
     if (shortfalls.length > 0 || result.findings.some((finding) => !finding.repaired)) process.exitCode = 1;
   });
 }
 
-function describe(run: Omit<Reconciled, 'shortfalls'>): string {
+function linesOf(run: Omit<Reconciled, 'shortfalls'>): string[] {
   const { findings } = run;
   const repaired = findings.filter((finding) => finding.repaired).length;
   const hidden = findings.length - MAX_FINDINGS_SHOWN;
@@ -27,9 +27,9 @@ function describe(run: Omit<Reconciled, 'shortfalls'>): string {
     ...skippedBy(run),
     ...findings
       .slice(0, MAX_FINDINGS_SHOWN)
-      .map((each) => `${each.repaired ? 'repaired' : 'OPEN    '}  ${each.kind}: ${oneLine(each.detail)}`),
+      .map((each) => `${each.repaired ? 'repaired' : 'OPEN    '}  ${each.kind}: ${each.detail}`),
     ...(hidden > 0 ? [`… and ${hidden} more. --json lists them all.`] : []),
     findings.length === 0 ? 'No findings.' : `Findings: ${repaired} repaired, ${findings.length - repaired} open.`,
     ...(run.dryRun ? ['This was a dry run. It repaired nothing.'] : []),
-  ].join('\n');
+  ];
 }
