@@ -4,6 +4,7 @@ import { raiseAlert } from '../src/ledger/alerts/alert-table.js';
 import { deliverAlerts, tidyAlerts } from '../src/ledger/alerts/deliver.js';
 import type { Finding } from '../src/ledger/findings/finding.js';
 import { raiseFindings } from '../src/ledger/findings/finding-table.js';
+import { eventOf } from './support/purchases.js';
 import { alertReceiver } from './support/reconcile.js';
 import { testShop } from './support/shop.js';
 
@@ -162,5 +163,25 @@ describe.concurrent('alerts', () => {
       'buyer_waiting',
       'event_stuck',
     ]);
+  });
+
+  test('a function that runs only while it has a request still reports a dead worker', async (test) => {
+    const { shop, receiver } = await apiAlone(test, { timing: { alertEveryMs: 600_000 } });
+    await shop.stripe.deliver(shop.stripe.buy({ price: 'price_pro' }));
+    await shop.query(`update paidonce.stripe_events set received_at = now() - interval '11 minutes'`);
+    const { handler } = shop.paidonce;
+    const post = async () => {
+      const body = JSON.stringify(eventOf(shop.stripe.buy()));
+
+      const headers = { 'stripe-signature': shop.stripe.sign(body) };
+      return (await handler(new Request('http://shop/hook', { method: 'POST', headers, body }))).status;
+    };
+
+    test.expect(await post()).toBe(204);
+    await test.expect.poll(() => receiver.pager).toHaveLength(1);
+    await test.expect.poll(() => receiver.slack.join()).toContain('No worker is running');
+
+    await raiseAlert(shop.engine.db, SILENT, { key: 'later', kind: 'chargeback', message: 'Within the minute.' });
+    test.expect([await post(), receiver.slack.length]).toEqual([204, 1]);
   });
 });

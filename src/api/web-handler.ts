@@ -1,4 +1,5 @@
 import type { Engine } from '../engine.js';
+import { deadWorkerCheck } from './dead-worker.js';
 import { readUpTo } from './request-body.js';
 import { errorReply, MAX_EVENT_BYTES, type Reply, TOO_LARGE, Webhook } from './webhook.js';
 
@@ -6,6 +7,7 @@ import { errorReply, MAX_EVENT_BYTES, type Reply, TOO_LARGE, Webhook } from './w
 export function webHandler(engine: Engine): (request: Request) => Promise<Response> {
   engine.serveWebhooks();
   const webhook = new Webhook(engine);
+  const checkWorker = deadWorkerCheck(engine);
   const replyTo = async (request: Request): Promise<Reply> => {
     if (request.method !== 'POST') return errorReply(405, 'method_not_allowed', 'Stripe sends events by POST.');
     if (request.bodyUsed)
@@ -17,6 +19,7 @@ export function webHandler(engine: Engine): (request: Request) => Promise<Respon
   };
   return async (request) => {
     const { status, body } = await replyTo(request);
+    if (status === 204) await checkWorker();
     return body ? Response.json(body, { status }) : new Response(null, { status });
   };
 }
