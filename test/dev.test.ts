@@ -21,7 +21,7 @@ const CONFIG = `export default {
   fulfilFrom: '2999-01-01',
   mail: { send: () => { throw new Error('dev must not use the provider'); } },
   dev: { prices: { price_gold: {}, gold_monthly: { amount: 900 } } },
-  hooks: { orderPaid: () => console.log('hook sees', process.env.DATABASE_URL, [process.env.OLD_KEY, process.env.SHOP]) },
+  hooks: { orderPaid: () => console.log('hook sees', process.env.DATABASE_URL, [process.env.OLD_KEY, process.env.PAIDONCE_DEPLOYMENT, process.env.SHOP]) },
 };`;
 
 // It has no route at first, as while a framework starts.
@@ -64,7 +64,7 @@ describe("dev, in a folder whose .env names the user's own services", START, () 
     const env = [
       ...[`DATABASE_URL=postgres://${at}/shop`, `SMTP_URL=smtp://${at}`, `TEMPORAL_ADDRESS=${at}`],
       ...[`SLACK_WEBHOOK_URL=http://${at}`, `STRIPE_API_URL=http://${at}`, `STRIPE_SECRET_KEY=${LIVE_KEY}`],
-      ...[`OLD_KEY=${LIVE_KEY}`, 'SHOP=mine'],
+      ...[`OLD_KEY=${LIVE_KEY}`, 'SHOP=mine', 'PAIDONCE_DEPLOYMENT=production'],
     ];
     folder = workingFolder({ '.env': env.join('\n'), 'paidonce.config.mjs': CONFIG });
     dev = await startDev(folder);
@@ -78,7 +78,7 @@ describe("dev, in a folder whose .env names the user's own services", START, () 
     expect(dev.output()).toMatch(/✓ 1 order +paid.*\n.*✓ 1 grant .* has pro\n.*✓ 1 mail +receipt arrived/);
     expect(dev.output().match(/^ {2}new /gm)).toHaveLength(2);
     expect(dev.output().match(/^ {2}duplicate /gm)).toHaveLength(5);
-    expect(dev.output()).toContain(`hook sees ${dev.env.DATABASE_URL} [ '', 'mine' ]`);
+    expect(dev.output()).toContain(`hook sees ${dev.env.DATABASE_URL} [ '', '', 'mine' ]`);
   });
 
   test('the printed curl is fulfilled, then a duplicate', async () => {

@@ -5,7 +5,13 @@ import type { Servers } from './servers.js';
 /** What could lead paidonce, or a hook in the config, to the user's own servers. */
 const OUTSIDE_SERVICE = /^(DATABASE_URL|PG[A-Z]+$|TEMPORAL_|SMTP_|SLACK_|PAGERDUTY_|STRIPE_(SECRET|WEBHOOK|API)_)/i;
 const LIVE_KEY = /\b[sr]k_(org_)?live_/;
-const SWITCHED_OFF = ['SLACK_WEBHOOK_URL', 'PAGERDUTY_ROUTING_KEY', 'TEMPORAL_API_KEY', 'TEMPORAL_TASK_QUEUE'];
+const SWITCHED_OFF = [
+  'SLACK_WEBHOOK_URL',
+  'PAGERDUTY_ROUTING_KEY',
+  'TEMPORAL_API_KEY',
+  'TEMPORAL_TASK_QUEUE',
+  'PAIDONCE_DEPLOYMENT',
+];
 
 /** The user's `PORT`, if there is one. */
 export function askedPort({ PORT }: Environment): number | undefined {
