@@ -1,6 +1,6 @@
-import type PQueue from 'p-queue';
 import type { HookFacts, STATE_HOOKS } from '../../platform/config/hooks.js';
 import type { MailFacts, MailKind } from '../../platform/config/mail-options.js';
+import type { Places } from '../../platform/database/hook-connections.js';
 import type { SharedCause } from '../../platform/errors.js';
 import { effectKey } from '../../platform/keys.js';
 import type { IsoTime } from '../../platform/public-types.js';
@@ -84,7 +84,7 @@ export interface Performer {
   /** How many may run at once in one worker. */
   concurrency: number;
   /** Places that it shares with other performers, if it needs one too. */
-  places?: PQueue;
+  places?: Places;
   /** What all its effects need, so that those which find no room can wait for it together. */
   sharedCause?: SharedCause;
   deadlineMs: number;

@@ -5,11 +5,16 @@ import { Database } from './database.js';
 /** For each transactional hook. It holds a connection for as long as it runs. */
 export const CONNECTIONS_PER_HOOK = 2;
 
+/** A queue, as far as it is used. Declarations cannot name p-queue, an ES module, under `module: node16`. */
+export interface Places {
+  add<Result>(work: () => Promise<Result>, options: { signal: AbortSignal }): Promise<Result>;
+}
+
 /** Where users' transactional hooks get their connections, so that they cannot take those that all else needs. */
 export interface HookConnections {
   db: Database;
   /** A hook holds a place for as long as it holds a connection. */
-  places: PQueue;
+  places: Places;
 }
 
 /** A pool for hooks alone, with enough for each. */
