@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { join } from 'node:path';
 import { Client } from '@temporalio/client';
-import { NativeConnection, Worker } from '@temporalio/worker';
+import { NativeConnection } from '@temporalio/worker';
 import { eventActivities } from '../activities/event-activities.js';
 import { runActivities } from '../activities/run-activities.js';
 import { noticeLapsedAccess } from '../billing/access/changes.js';
@@ -24,6 +24,7 @@ import { createMailer } from '../platform/mail/mailer.js';
 import type { Worker as WorkerHandle } from '../platform/public-types.js';
 import { repeat } from '../platform/repeat.js';
 import { afterFirstTries } from './first-tries.js';
+import { QuickWorker } from './quick-worker.js';
 import { installRuntime } from './runtime.js';
 import { scheduleKeeper } from './schedules.js';
 
@@ -114,7 +115,7 @@ async function poll(engine: Engine, activities: object, signal: AbortSignal, onP
   const places = placesFor(engine.settings.stripeMaxRps);
   const ended = new AbortController();
   try {
-    const worker = await Worker.create({
+    const worker = await QuickWorker.create({
       connection,
       namespace,
       taskQueue,
