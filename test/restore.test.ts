@@ -39,16 +39,25 @@ test("the runbook's restore, step by step: nothing repeats, nothing is lost, and
       ({ after }) => after,
     ),
   };
-  const before = await forThisTest(testShop({ hooks }));
+  const catalog = { ...CATALOG, price_pack: { credits: { tokens: 10 } } };
+  const before = await forThisTest(testShop({ catalog, hooks }));
   const { stripe, inbox } = before;
   const [member, purchase, inBackup] = [subscriber(before), buyAs(before, 'buyer'), await registeredOrder(before)];
+  const { customer } = stripe.createCustomer({ card: 'succeeds' });
+  stripe.buy({ price: 'price_pack', account: 'saver', customer });
   await before.deliver();
+  await before.paidonce.credits.setAutoTopUp('saver', 'tokens', { below: 1, price: 'price_pack', maxPerMonth: 9 });
+  const topUp = async ({ paidonce: { credits } }) => {
+    await credits.spend('saver', 'tokens', 10, { key: 'all' });
+    await eventually(async () => expect(await credits.balance('saver', 'tokens')).toBe(10));
+  };
   const backup = await postgres('pg_dump', ['--schema=paidonce', before.env.DATABASE_URL]);
 
   // The gap.
   const inGap = await registeredOrder(before);
   for (const order of [inBackup, inGap]) await order.charge();
   buyAs(before, 'gap_buyer');
+  await topUp(before);
   await before.deliver(stripe.refund(purchase, { amount: 100 }));
   await before.deliver(stripe.changeItems(member, { price: 'price_basic', proration: 'none' }));
   stripe.scheduleCancellation(member);
@@ -66,8 +75,10 @@ test("the runbook's restore, step by step: nothing repeats, nothing is lost, and
   await eventually(() => expect(Date.now()).toBeGreaterThan(+failedAt));
 
   // 3 and 4. Set fulfilFrom, start, and reconcile.
-  const after = await forThisTest(testShop({ hooks, fulfilFrom: failedAt }, { env, timing: { reconcileMarginMs: 0 } }));
-  const config = JSON.stringify({ catalog: CATALOG, fulfilFrom: failedAt });
+  const after = await forThisTest(
+    testShop({ catalog, hooks, fulfilFrom: failedAt }, { env, timing: { reconcileMarginMs: 0 } }),
+  );
+  const config = JSON.stringify({ catalog, fulfilFrom: failedAt });
   await paidonce({ env }, ['reconcile', '--since', '1h'], config);
 
   // 5. Register the gap's orders again, and retry the payments of those that were paid.
@@ -90,8 +101,11 @@ test("the runbook's restore, step by step: nothing repeats, nothing is lost, and
     expect(stripe.moneyTaken(id).charges).toBe(1);
   }
   expect(inbox.received()).toHaveLength(mailsBefore);
-  // 6. Work through the findings.
-  expect((await paidonce({ env }, ['findings', 'list', '--json'])).json()).toEqual([]);
+  // 6. Work through the findings. The gap's top-up is the only one, and does not hold up the next.
+  expect((await paidonce({ env }, ['findings', 'list', '--json'])).json()).toMatchObject([
+    { kind: 'paid_not_fulfilled' },
+  ]);
+  await topUp(after);
 
   stripe.setEndpoint({ url: `${after.url}/api/stripe/webhook` });
   await stripe.deliver([stripe.refund(purchase), stripe.cancel(member)]);

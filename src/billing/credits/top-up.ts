@@ -1,3 +1,4 @@
+import { nextRevision } from '../../ledger/effects/revisions.js';
 import type { Startable } from '../../ledger/events.js';
 import type { Jobs } from '../../ledger/jobs.js';
 import type { Config } from '../../platform/config/config.js';
@@ -83,7 +84,8 @@ export async function beginTopUp(
   const { topUp, row, credit, now } = facts;
   if (!topUp?.settings) return [];
   const { amount, currency, line, customerId } = topUp.settings;
-  const number = topUp.number + 1;
+  // By the clock, so that a restored database gives out no order id again.
+  const number = nextRevision(topUp.number);
   const id = topUpOrderId(accountId, credit, row.id, number);
   const terms = { accountId, email: null, amount, currency, lines: [line], metadata: { auto_top_up: credit } };
   await writeOrder(sql, newRegisteredOrder(id, terms), { over: undefined });
