@@ -5,6 +5,8 @@ alter table paidonce.subscriptions
   add column access jsonb,
   -- Where its money and its access disagree.
   add column problems jsonb not null default '[]',
+  -- The invoices that a pending update was seen to wait for.
+  add column pending_update_invoice_ids text[] not null default '{}',
   add column trial_start timestamptz,
   add column trial_end timestamptz,
   -- What Stripe does with its invoices while collection is paused.

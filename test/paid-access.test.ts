@@ -75,13 +75,15 @@ describe('a declined upgrade of a paid year', () => {
     expect(await accessOf(user)).toEqual({ pro: 365 });
   });
 
-  test('that waits as a pending update changes nothing and sends nothing, nor does its expiry', async () => {
+  test('that waits as a pending update changes nothing and sends nothing, nor does its expiry then or later', async () => {
     const user = await subscribed(YEARLY);
     shop.stripe.failRenewals(user);
     await shop.deliver(shop.stripe.changeItems(user, { ...TO_TEAM, pendingIfIncomplete: true }));
     expect([await accessOf(user), user.mails()]).toEqual([{ pro: 372 }, ['receipt']]);
     await pass({ days: 1 }, user);
     expect([await accessOf(user), user.mails(), await user.findings()]).toEqual([{ pro: 372 }, ['receipt'], []]);
+    await shop.deliver(shop.stripe.changeItems(user, { ...TO_TEAM, proration: 'none' }));
+    expect([await accessOf(user), await user.findings()]).toEqual([{ team: 372 }, []]);
   });
 
   test('whose pending update has lapsed does not hold back the same change by bank debit', async () => {

@@ -35,7 +35,7 @@ function stateOf(invoices, changes = {}) {
     ...{ id: 'sub_1', status: 'active', ...on('pro'), invoices: invoices.toReversed(), debts: [], metadata: {} },
     ...{ customerId: 'cus_1', customerMetadata: {}, email: 'buyer@example.com', name: null, stripeAccount: null },
     ...{ startedAt: day(1), currentPeriodEnd: day(61), cancelAt: null, endedAt: null, endedForNonPayment: false },
-    ...{ trialStart: null, trialEnd: null, collectionPaused: null, hasPendingUpdate: false, checkout: null },
+    ...{ trialStart: null, trialEnd: null, collectionPaused: null, checkout: null },
     ...changes,
   };
 }

@@ -46,11 +46,10 @@ export function paidAccess(state: SubscriptionState, graceDays: number, now: Iso
   };
 }
 
-// An invoice that a pending update waits for has changed nothing yet, whether or not it has been tried.
+// A pending update's invoice changes nothing until it is paid, whether it has been tried or has lapsed.
 function judgeInvoices(state: SubscriptionState, now: IsoTime): JudgedInvoice[] {
-  const waiting = state.hasPendingUpdate && state.invoices.find((invoice) => invoice.purpose === 'change');
   return state.invoices
-    .filter((invoice) => invoice !== waiting || invoice.status === 'paid')
+    .filter((invoice) => !invoice.isOfPendingUpdate || invoice.status === 'paid')
     .map((invoice) => ({ ...invoice, standing: standingOf(invoice, state, now) }));
 }
 

@@ -151,6 +151,7 @@ export class InvoiceReader {
       // A draft that is to be sent may have no due date yet.
       dueAt: timeOrNull(invoice.due_date) ?? addDays(createdAt, status === 'draft' ? (daysUntilDue ?? 0) : 0),
       hasDueDate: invoice.due_date !== null,
+      isOfPendingUpdate: false,
       chargedBack: false,
       refunded: false,
       amount: status === 'void' ? invoice.amount_due : invoice.amount_remaining,

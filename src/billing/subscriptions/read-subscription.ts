@@ -11,7 +11,7 @@ import { findSession, signUpOf } from '../sales/read-session.js';
 import { readComingChanges } from './read-coming-changes.js';
 import { InvoiceReader, isFirstInvoice } from './read-invoices.js';
 import type { SubscriptionRecord } from './subscription.js';
-import type { SubscriptionItem, SubscriptionState } from './subscription-state.js';
+import type { SubscriptionInvoice, SubscriptionItem, SubscriptionState } from './subscription-state.js';
 
 const NON_PAYMENT: unknown[] = ['payment_failed', 'payment_disputed'];
 
@@ -91,10 +91,18 @@ export async function readSubscription(
     });
   }
   return {
-    subscription: { ...state, ...billing, comingChanges },
+    subscription: { ...state, ...billing, invoices: withPendingUpdate(raw, billing.invoices), comingChanges },
     paidInvoices,
     namedInvoiceIds: distinct([...named, latest?.id]),
   };
+}
+
+function withPendingUpdate(
+  subscription: Stripe.Subscription,
+  newestFirst: SubscriptionInvoice[],
+): SubscriptionInvoice[] {
+  const waiting = subscription.pending_update && newestFirst.find((invoice) => invoice.purpose === 'change');
+  return newestFirst.map((invoice) => ({ ...invoice, isOfPendingUpdate: invoice === waiting }));
 }
 
 // In a list, a product lies one level deeper than Stripe expands.
@@ -139,7 +147,6 @@ function stateOf(
     endedForNonPayment: NON_PAYMENT.includes(subscription.cancellation_details?.reason),
     trialStart: timeOrNull(subscription.trial_start),
     trialEnd: timeOrNull(subscription.trial_end),
-    hasPendingUpdate: Boolean(subscription.pending_update),
   };
 }
 

@@ -12,7 +12,7 @@ import { type Storing, storedOrderOf, storeOrder } from '../sales/store-purchase
 import { matchInvoice } from './invoice-lines.js';
 import { DEFAULT_GRACE_DAYS, paidAccess } from './paid-access.js';
 import type { SubscriptionReading } from './read-subscription.js';
-import { orderOfInvoice, saleOfSubscription, subscriptionFromState } from './subscription.js';
+import { orderOfInvoice, type SubscriptionRecord, saleOfSubscription, subscriptionFromState } from './subscription.js';
 import type { SubscriptionInvoice } from './subscription-state.js';
 import { findSubscription, writeSubscription } from './subscription-table.js';
 
@@ -24,7 +24,7 @@ export async function storeSubscription(storing: Storing, reading: SubscriptionR
     db,
     reading.paidInvoices.map((invoice) => invoice.id),
   );
-  const { subscription: state, paidInvoices } = await withStoredFacts(db, reading, orders);
+  const { subscription: state, paidInvoices } = await withStoredFacts(db, reading, stored, orders);
   // Under a test clock, events are dated by that.
   const now = later(await presentTime(db), prompt.createdAt);
   const access = paidAccess(state, config.graceDays ?? DEFAULT_GRACE_DAYS, now);
@@ -51,10 +51,11 @@ export async function storeSubscription(storing: Storing, reading: SubscriptionR
   return { recorded, ignored: match.unmatched?.reason === 'ignored' };
 }
 
-/** Adds what a read of the subscription does not show: lookup keys that have moved, chargebacks and refunds. */
+/** Adds what a read of the subscription does not show: moved lookup keys, lapsed updates, chargebacks and refunds. */
 async function withStoredFacts(
   db: Sql,
   reading: SubscriptionReading,
+  stored: SubscriptionRecord | undefined,
   orders: Map<string, InvoiceOrder>,
 ): Promise<SubscriptionReading> {
   const { subscription, paidInvoices } = reading;
@@ -77,6 +78,7 @@ async function withStoredFacts(
       invoices: subscription.invoices.map((invoice) => ({
         ...invoice,
         lines: invoice.lines.map(withKey),
+        isOfPendingUpdate: invoice.isOfPendingUpdate || Boolean(stored?.pendingUpdateInvoiceIds.includes(invoice.id)),
         ...takenBack(invoice.id),
       })),
     },

@@ -29,6 +29,8 @@ export interface SubscriptionInvoice {
   /** Its due date, or else its creation. */
   dueAt: IsoTime;
   hasDueDate: boolean;
+  /** Its change waits for it to be paid, or waited until it lapsed. Stripe shows only the first. */
+  isOfPendingUpdate: boolean;
   chargedBack: boolean;
   /** In full. */
   refunded: boolean;
@@ -63,8 +65,6 @@ export interface SubscriptionState {
   trialStart: IsoTime | null;
   trialEnd: IsoTime | null;
   collectionPaused: string | null;
-  /** A change waits for the latest invoice to be paid. */
-  hasPendingUpdate: boolean;
   comingChanges: ComingChange[];
   /** Null where it was not looked up, or there is none. */
   checkout: SignUp | null;

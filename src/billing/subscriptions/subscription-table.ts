@@ -8,7 +8,7 @@ export type StoredSubscription = SubscriptionRecord & Versioned & { movedFrom: s
 export const SUBSCRIPTION_COLUMNS = `id, account_id, owner_source, status, plan, lines, current_period_end, cancel_at,
   access_until, email, name, locale, metadata, customer_id, stripe_account, checkout, session_id, started_at, ended_at,
   trial_start, trial_end, collection_paused, access, problems, moved_from, coming_changes,
-  failed_invoices, unpaid_payment_ids, unmatched, revision, ${VERSION_COLUMNS}`;
+  failed_invoices, unpaid_payment_ids, pending_update_invoice_ids, unmatched, revision, ${VERSION_COLUMNS}`;
 const SELECT = `select ${SUBSCRIPTION_COLUMNS} from paidonce.subscriptions`;
 
 export async function findSubscription(sql: Sql, id: string): Promise<StoredSubscription | undefined> {

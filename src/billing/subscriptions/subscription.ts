@@ -27,6 +27,8 @@ export interface SubscriptionRecord extends Subscription, Owner {
   failedInvoices: OpenInvoice[];
   /** The payments of its unpaid invoices. A read of the subscription covers their events. */
   unpaidPaymentIds: string[];
+  /** Once such an invoice is void, Stripe no longer shows that its change never applied. */
+  pendingUpdateInvoiceIds: string[];
   unmatched: Unmatched | null;
   revision: number;
 }
@@ -84,6 +86,7 @@ export function subscriptionFromState(
     unpaidPaymentIds: [...invoices, ...debts].flatMap((invoice) =>
       invoice.status === 'paid' ? [] : invoice.paymentIds,
     ),
+    pendingUpdateInvoiceIds: invoices.flatMap((invoice) => (invoice.isOfPendingUpdate ? invoice.id : [])),
     revision: stored?.revision ?? 0,
   };
   return stored && !hasChanged(stored, record) ? record : { ...record, revision: nextRevision(record.revision) };
