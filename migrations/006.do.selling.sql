@@ -5,7 +5,7 @@ create table paidonce.stripe_writes (
   -- Whose it is: an account's, or else an order's or a subscription's.
   account_id text,
   sale_id text,
-  -- While it is here, no other write of that account or sale may hold any of these.
+  -- While it is here, another write of that account or sale that holds any of these has to take it into account.
   holds text[] not null,
   -- What was asked for, by which a repeat is known.
   request jsonb not null,

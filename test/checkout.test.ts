@@ -61,6 +61,33 @@ test('another request for the same thing expires the Session, and other things k
   expect((await shop.checkout(account, { price: 'pass', quantity: 2 })).sessionId).not.toBe(last.sessionId);
 });
 
+test('a bundle and its part are never payable at once, though the bundle may follow the part', async () => {
+  const account = newAccount();
+  const open = () => shop.openSessions(account).map(({ id }) => id);
+  const atlas = await shop.checkout(account, { price: 'atlas' });
+  for (const price of ['guide', 'bundle', 'guide']) {
+    const { sessionId } = await shop.checkout(account, { price });
+    expect(open()).toEqual([atlas.sessionId, sessionId]);
+  }
+  shop.stripe.completeCheckout(open()[1], { bankDebit: true });
+  const { status, sessionId } = await shop.checkout(account, { price: 'bundle' });
+  expect(status).toBe('open');
+  shop.stripe.completeCheckout(sessionId, { bankDebit: true });
+  expect(await shop.checkout(account, { price: 'price_maps' })).toMatchObject({ status: 'processing', sessionId });
+});
+
+test('a merge expires the Sessions through which the account would pay twice, and no other', async () => {
+  const [visitor, member] = [newAccount(), newAccount()];
+  await deliver(shop.stripe.buy({ account: member, lookupKey: 'guide' }));
+  await shop.checkout(visitor, { price: 'guide' });
+  await shop.checkout(member, { price: 'basic' });
+  const kept = [await shop.checkout(visitor, { price: 'pro' }), await shop.checkout(visitor, { price: 'pass' })];
+  await shop.paidonce.moveAccount(visitor, member);
+  await shop.settled();
+  const open = [...shop.openSessions(member), ...shop.openSessions(visitor)];
+  expect(open.map(({ id }) => id)).toEqual(kept.map(({ sessionId }) => sessionId));
+});
+
 test('a buyer who pays just before the expiry gets no second Session', async () => {
   const account = newAccount();
   const { sessionId } = await shop.checkout(account, { price: 'pass' });

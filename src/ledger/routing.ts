@@ -17,6 +17,7 @@ export type SubjectKind =
   | 'customer'
   | 'attempt'
   | 'write'
+  | 'session write'
   | 'account';
 
 export interface Subject {

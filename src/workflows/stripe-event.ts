@@ -27,6 +27,7 @@ export async function stripeEvent({ eventId }: EventRef): Promise<string> {
 function summaryOfCharge(eventId: string): string {
   if (/^(charge|capture|cancel)-/.test(eventId)) return 'makes the charge, capture or cancel that the app asked for';
   if (eventId.startsWith('write-')) return 'finishes a request to Stripe that its caller left unfinished';
+  if (eventId.startsWith('review-')) return 'expires a Checkout that a merged account would pay twice through';
   return 'only verifies with Stripe, unless Checkout saved a card to be charged';
 }
 

@@ -15,6 +15,8 @@ const catalog = {
   guide: { features: ['guide'] },
   guide_eur: { features: ['guide'] },
   price_maps: { features: ['maps'] },
+  bundle: { features: ['guide', 'maps'] },
+  atlas: { features: ['maps', 'globe'] },
   gift: { features: ['guide'], repeatable: true },
   pass: { features: ['gym'], days: 30 },
   basic: { features: ['basic'] },
@@ -29,7 +31,7 @@ const catalog = {
 export async function sellingShop() {
   const shop = await testShop({ catalog });
   const { stripe } = shop;
-  for (const lookupKey of ['guide', 'gift', 'pass', 'uncatalogued']) stripe.addPrice({ lookupKey });
+  for (const lookupKey of ['guide', 'bundle', 'atlas', 'gift', 'pass', 'uncatalogued']) stripe.addPrice({ lookupKey });
   stripe.addPrice({ price: 'price_maps' });
   stripe.addPrice({ lookupKey: 'guide_eur', currency: 'eur' });
   stripe.patch('price', stripe.addPrice({ lookupKey: 'retired' }), { active: false });

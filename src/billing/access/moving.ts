@@ -1,6 +1,7 @@
 import { nextRevision } from '../../ledger/effects/revisions.js';
 import type { Startable } from '../../ledger/events.js';
 import { lockName, type Transaction } from '../../platform/database/database.js';
+import { recordSessionReviews } from '../checkout/after-merge.js';
 import { moveCredits } from '../credits/move-credits.js';
 import { learnCustomer } from '../sales/customers.js';
 import { type AccessParts, chainPassesOf, recordAccessJobs } from './changes.js';
@@ -80,5 +81,6 @@ export async function mergeAccounts(
   const { saleIds, touched } = await moveEverything(sql, from, to);
   await chainPassesOf(sql, touched);
   const changed = saleIds.length + touched.length > 0;
-  return { saleIds, jobs: await recordAccessJobs(parts, sql, changed ? [from, to] : []) };
+  const accessJobs = await recordAccessJobs(parts, sql, changed ? [from, to] : []);
+  return { saleIds, jobs: [...accessJobs, ...(await recordSessionReviews(parts.jobs, sql, to))] };
 }

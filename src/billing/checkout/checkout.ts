@@ -14,11 +14,11 @@ import { invoiceToPay } from './billing.js';
 import { ensureCustomer, isCustomerMissing, markUnusable } from './customer.js';
 import { askedLines, type CheckoutInput } from './input.js';
 import { hasHadTrial, type Obstacle, obstacleToLines, obstacleToOrder } from './obstacles.js';
-import { checkOffer, holdsOf, type OfferLine, TRIAL } from './offer.js';
+import { areRivals, checkOffer, holdsOf, type OfferLine, sellsAgain, TRIAL, type Wares } from './offer.js';
 import { openPortal } from './portal.js';
-import { inCatalog, priceLines } from './prices.js';
+import { inCatalog, type PricedLine, priceLines } from './prices.js';
 import { sessionParams } from './session-params.js';
-import { closeSession, ORDER_HOLDS, type SessionWrite, sessionOf } from './sessions.js';
+import { closeSession, ORDER_HOLDS, type SessionWrite, sessionOf, waresOf } from './sessions.js';
 
 /** What `checkout` answers. Only `open` has something for the buyer to buy. */
 export interface Checkout {
@@ -42,11 +42,9 @@ export interface CheckoutParts extends WriteParts {
 const NOTHING = { url: null, clientSecret: null, sessionId: null, price: null, subscription: null };
 
 /** What is on sale in one round. */
-interface Offer {
+interface Offer extends Wares {
   owner: WriteOwner;
-  holds: string[];
   digest: string;
-  lines: OfferLine[];
   order?: OrderRecord;
   trialDays?: number;
 }
@@ -91,14 +89,16 @@ class CheckoutCall {
     const isOwn = ({ request, holds }: SessionWrite): boolean =>
       request.digest === offer.digest && holds.join() === offer.holds.join();
     const own = obstacle ? undefined : writes.find(isOwn);
-    const others = writes.filter((write) => write !== own);
-    for (const write of others) {
+    let hasClosedAny = false;
+    for (const write of writes.filter((each) => each !== own && areRivals(waresOf(each), offer))) {
       const sessionId = await closeSession(parts, write);
-      if (sessionId) return this.refusal(obstacle ?? { status: 'processing', sessionId });
+      if (sessionId && sellsAgain(waresOf(write), offer))
+        return this.refusal(obstacle ?? { status: 'processing', sessionId });
+      hasClosedAny ||= !sessionId;
     }
     if (obstacle) return this.refusal(obstacle);
     if (own) return this.open(own);
-    if (others.length === 0 && mayBegin) await this.begin(offer);
+    if (!hasClosedAny && mayBegin) await this.begin(offer, writes);
     return undefined;
   }
 
@@ -124,7 +124,7 @@ class CheckoutCall {
     };
   }
 
-  private async matched(priced: SessionWrite['request']['lines']): Promise<OfferLine[]> {
+  private async matched(priced: PricedLine[]): Promise<OfferLine[]> {
     const metadata = { ...(this.input.stripe?.metadata as Record<string, string>), account_id: this.accountId };
     const lines = await inCatalog(this.parts.config, priced, metadata);
     checkOffer(lines, this.input.trialDays);
@@ -159,12 +159,12 @@ class CheckoutCall {
     return obstacleToLines(db, config.catalog, this.accountId, offer.lines);
   }
 
-  private async begin(offer: Offer): Promise<void> {
+  private async begin(offer: Offer, beside: SessionWrite[]): Promise<void> {
     const { parts, accountId, input } = this;
     const { owner, holds, digest, lines, order } = offer;
     const customerId = await ensureCustomer(parts, accountId, input.email ?? order?.email ?? undefined);
     const params = sessionParams(input, { ...offer, accountId, customerId, deploymentId: await parts.deployment.id() });
-    await beginWrite(parts.db, owner, { kind: 'session', holds, request: { digest, lines }, params });
+    await beginWrite(parts.db, owner, { kind: 'session', holds, request: { digest, lines }, params }, beside);
   }
 
   private async open(write: SessionWrite): Promise<Checkout | undefined> {

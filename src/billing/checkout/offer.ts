@@ -13,6 +13,8 @@ export interface OfferLine extends PricedLine {
 /** A trial is held like a thing on sale, so that two tabs cannot each have one. */
 export const TRIAL = 'trial';
 
+/** Begins the hold of a feature to own. Two things that merely share one are still two things. */
+const FEATURE = 'feature:';
 /** The group that plans share unless their entries name one. No entry can name it. */
 const DEFAULT_GROUP = '';
 /** Stripe's limit on a sign-up's recurring lines, and on its one-off ones. */
@@ -52,16 +54,38 @@ export function featuresToOwn({ entry, recurring }: Pick<OfferLine, 'entry' | 'r
     : [];
 }
 
-/** An account may have only one payable Session for each of these. */
+/** What a Session for these lines may have in common with another. */
 export function holdsOf(lines: OfferLine[]): string[] {
-  const ofOneOff = (line: OfferLine): (string | null)[] => {
-    const features = distinct(featuresToOwn(line)).sort();
-    // One thing can have several prices: in two currencies, or before and after its lookup key moved.
-    const key = line.lookupKey && `key:${line.lookupKey}`;
-    return [`price:${line.priceId}`, key, features.length > 0 ? `features:${JSON.stringify(features)}` : null];
-  };
+  // One thing can have several prices: in two currencies, or before and after its lookup key moved.
+  const ofOneOff = (line: OfferLine): (string | null)[] => [
+    `price:${line.priceId}`,
+    line.lookupKey && `key:${line.lookupKey}`,
+    ...featuresToOwn(line).map((feature) => `${FEATURE}${feature}`),
+  ];
   const groups = groupsOf(lines).map((group) => `group:${group}`);
   return distinct([...groups, ...lines.filter((line) => !line.recurring).flatMap(ofOneOff)]);
+}
+
+/** What a Session sells. */
+export interface Wares {
+  holds: string[];
+  lines: OfferLine[];
+}
+
+/** Whether a buyer who has paid for `first` would pay twice for something in `second`. A bundle may follow its part. */
+export function sellsAgain(first: Wares, second: Wares): boolean {
+  const isInFirst = (hold: string): boolean => first.holds.includes(hold);
+  const isGiven = (features: string[]): boolean =>
+    features.length > 0 && features.every((feature) => isInFirst(`${FEATURE}${feature}`));
+  return (
+    second.holds.some((hold) => !hold.startsWith(FEATURE) && isInFirst(hold)) ||
+    second.lines.map(featuresToOwn).some(isGiven)
+  );
+}
+
+/** Whether two Sessions must not be payable at once, since they could be paid in either order. */
+export function areRivals(first: Wares, second: Wares): boolean {
+  return sellsAgain(first, second) || sellsAgain(second, first);
 }
 
 /** The first line all of whose features the account has for good. */

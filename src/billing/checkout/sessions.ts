@@ -7,7 +7,7 @@ import { isInFlight } from '../sales/purchase.js';
 import { stateOfIntent } from '../sales/read-payment.js';
 import { findMarked, marked, sendWrite, sinceWrite, syncJob, type WriteKind, type WriteParts } from '../writes/send.js';
 import { dropIfUntouched, dropWrite, findWrite, type StripeWrite, writesHolding } from '../writes/write-table.js';
-import type { PricedLine } from './prices.js';
+import type { OfferLine, Wares } from './offer.js';
 
 // A Session's write holds what it sells until the Session can no longer be paid, and our tables show what came of it.
 
@@ -17,7 +17,7 @@ export interface SessionRequest {
   /** Of all that the caller asked for. */
   digest: string;
   /** Kept so that a repeat need not read the prices again. */
-  lines: PricedLine[];
+  lines: OfferLine[];
 }
 
 export type SessionWrite = StripeWrite<SessionRequest, Stripe.Checkout.SessionCreateParams>;
@@ -39,6 +39,10 @@ export const SESSION_WRITES: WriteKind<SessionWrite, Session> = {
     ),
   discard: (stripe, session) => expire(stripe, session.id),
 };
+
+export function waresOf({ holds, request }: SessionWrite): Wares {
+  return { holds, lines: request.lines };
+}
 
 /** The write's Session as Stripe has it now, made if need be. Gives nothing where the write is gone. */
 export async function sessionOf(parts: WriteParts, write: SessionWrite): Promise<Session | undefined> {

@@ -14,6 +14,7 @@ import type { StripeClients, Urgency } from '../../platform/stripe/client.js';
 import { DEPLOYMENT_METADATA_KEY, otherDeployment } from '../../platform/stripe/fields.js';
 import { scopeOf } from '../../platform/stripe/scope.js';
 import type { Logger } from '../../platform/telemetry/log.js';
+import { reviewSession } from '../checkout/after-merge.js';
 import type { Attempt } from '../orders/attempt.js';
 import { findAttempt } from '../orders/attempt-table.js';
 import { attemptOfSavedCard } from '../orders/attempts.js';
@@ -101,6 +102,7 @@ class ChargeStep {
     if (!kind || !id || kind === 'account') return { recorded: [] };
     if (kind === 'attempt') return this.takeMoney(await findAttempt(db, 'event_id', eventId));
     if (kind === 'write') return finishAbandonedWrite(this.parts, id, this.firstTry);
+    if (kind === 'session write') return reviewSession(this.parts, id, this.firstTry);
     // A saved card's attempt holds all that its Session said, which spares each further try a read.
     const attempt = kind === 'session' && !this.firstTry && (await findAttempt(db, 'event_id', eventId));
     if (attempt) return this.takeMoney(attempt);

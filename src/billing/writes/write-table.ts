@@ -48,19 +48,28 @@ export function writesAskedAs<Write extends StripeWrite>(
   );
 }
 
+export function writesOfKind(sql: Sql, accountId: string, kind: string): Promise<StripeWrite[]> {
+  return sql.query(`select ${COLUMNS} from paidonce.stripe_writes where account_id = $1 and kind = $2`, [
+    accountId,
+    kind,
+  ]);
+}
+
 export async function findWrite<Write extends StripeWrite>(sql: Sql, id: string): Promise<Write | undefined> {
   return (await sql.query<Write>(`select ${COLUMNS} from paidonce.stripe_writes where id = $1`, [id]))[0];
 }
 
-/** Commits a write, unless another holds any of the same things. */
+/** Commits a write, unless another holds any of the same things. The caller has found that it may stand `beside` some. */
 export function beginWrite<Request, Params>(
   db: Database,
   owner: WriteOwner,
   { kind, holds, request, params }: NewWrite<Request, Params>,
+  beside: StripeWrite[] = [],
 ): Promise<StripeWrite<Request, Params> | undefined> {
   return db.transaction(async (sql) => {
     await lockName(sql, `writes:${owner.saleId ?? owner.accountId}`);
-    if ((await writesHolding(sql, owner, holds)).length > 0) return undefined;
+    const others = await writesHolding(sql, owner, holds);
+    if (others.some((other) => !beside.some(({ id }) => id === other.id))) return undefined;
     const [write] = await sql.query<StripeWrite<Request, Params>>(
       `insert into paidonce.stripe_writes (kind, account_id, sale_id, holds, request, params)
        values ($1, $2, $3, $4, $5, $6) returning ${COLUMNS}`,
