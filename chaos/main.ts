@@ -1,12 +1,12 @@
 import { Argument, Command, InvalidArgumentError } from 'commander';
-import { Verdict } from './check/verdict.js';
+import { Report } from './check/report.js';
+import { full, quick } from './scenarios/all-faults.js';
 import { databaseOutage } from './scenarios/database-outage.js';
 import { isolation } from './scenarios/isolation.js';
 import { overload } from './scenarios/overload.js';
 import { rollingRestart } from './scenarios/rolling-restart.js';
 import { safeguards } from './scenarios/safeguards.js';
 import { type Choices, type Scenario, secondsSince } from './scenarios/scenario.js';
-import { full, quick } from './scenarios/storm.js';
 import { textbook } from './scenarios/textbook.js';
 import { upgrade } from './scenarios/upgrade.js';
 
@@ -30,17 +30,17 @@ function positive(text: string): number {
 // The servers and temporary folders go when this process does, however it ends.
 async function run(name: string, choices: Choices): Promise<void> {
   const scenario = SCENARIOS[name] as Scenario;
-  const verdict = new Verdict(`chaos ${name}, seed ${choices.seed}: ${scenario.summary}`);
+  const report = new Report(`chaos ${name}, seed ${choices.seed}: ${scenario.summary}`);
   const start = Date.now();
   const end = (...causes: string[]): never => {
-    verdict.figure('seconds in all', secondsSince(start));
-    if (causes.length > 0) verdict.rule('runs that did not come to their end', causes);
-    verdict.print();
-    process.exit(verdict.broken.length > 0 ? 1 : 0);
+    report.figure('seconds in all', secondsSince(start));
+    if (causes.length > 0) report.rule('runs that did not come to their end', causes);
+    report.print();
+    process.exit(report.broken.length > 0 ? 1 : 0);
   };
   setTimeout(() => end(`It took over ${scenario.limitMinutes} minutes.`), scenario.limitMinutes * 60_000);
   console.error(`Running ${name}, for at most ${scenario.limitMinutes} minutes`);
-  await scenario.run(choices, verdict).catch((error: Error) => end(error.stack ?? String(error)));
+  await scenario.run(choices, report).catch((error: Error) => end(error.stack ?? String(error)));
   end();
 }
 

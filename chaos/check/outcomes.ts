@@ -1,10 +1,10 @@
-// Compares the books with the database and the inbox.
+// Compares what is expected with the database and the inbox.
 import { isDeepStrictEqual } from 'node:util';
 import type { ReceivedMail } from '../../src/testing/services/index.js';
 import type { Load } from '../load/load.js';
-import type { Rig } from '../rig/rig.js';
-import { type Books, groupBy, intentsByOrder, type Sale } from './books.js';
-import type { Verdict } from './verdict.js';
+import type { Testbed } from '../testbed/testbed.js';
+import { type Expected, groupBy, intentsByOrder, type Sale } from './expected.js';
+import type { Report } from './report.js';
 
 export const RULES = {
   lost: 'acknowledged events lost or unfinished',
@@ -31,22 +31,22 @@ export interface Grant {
   quantity: number;
 }
 
-export async function checkLedger(rig: Rig, load: Load, verdict: Verdict, mayBeStuck: string[]): Promise<void> {
-  const rows = await rig.query<{ event_id: string; status: string; last_error: string | null }>(
+export async function checkLedger(testbed: Testbed, load: Load, report: Report, mayBeStuck: string[]): Promise<void> {
+  const rows = await testbed.query<{ event_id: string; status: string; last_error: string | null }>(
     'select event_id, status, last_error from paidonce.stripe_events',
   );
   const recorded = new Set(rows.map((row) => row.event_id));
   const unfinished = rows.filter(
     (row) => !['done', 'covered', 'ignored'].includes(row.status) && !mayBeStuck.includes(row.event_id),
   );
-  verdict.rule(RULES.lost, [
-    ...[...load.courier.acknowledged].filter((id) => !recorded.has(id)).map((id) => `${id} is not in the ledger`),
+  report.rule(RULES.lost, [
+    ...[...load.webhooks.acknowledged].filter((id) => !recorded.has(id)).map((id) => `${id} is not in the ledger`),
     ...unfinished.map((row) => `${row.event_id} is ${row.status} (${row.last_error ?? 'no cause given'})`),
   ]);
 }
 
-export function checkMoney(rig: Rig, load: Load, verdict: Verdict): void {
-  const { stripe } = rig.services;
+export function checkMoney(testbed: Testbed, load: Load, report: Report): void {
+  const { stripe } = testbed.services;
   const intents = intentsByOrder(stripe);
   const orders = [...load.app.orders.values()].map((order) => {
     const own = intents.get(order.id) ?? [];
@@ -54,7 +54,7 @@ export function checkMoney(rig: Rig, load: Load, verdict: Verdict): void {
     return { ...order, own, taken, tries: stripe.moneyTaken(order.id).confirms };
   });
   const rule = (label: string, isWrong: (order: (typeof orders)[number]) => boolean): void =>
-    verdict.rule(
+    report.rule(
       label,
       orders
         .filter(isWrong)
@@ -65,10 +65,13 @@ export function checkMoney(rig: Rig, load: Load, verdict: Verdict): void {
     );
   rule(RULES.chargedTwice, ({ taken, amount }) => taken !== 0 && taken !== amount);
   rule(RULES.notCharged, ({ taken, mustBePaid }) => mustBePaid && taken === 0);
-  rule(RULES.triedUnasked, ({ tries, asked, own }) => tries > asked && tries > asked + resentAsKeyVanished(rig, own));
+  rule(
+    RULES.triedUnasked,
+    ({ tries, asked, own }) => tries > asked && tries > asked + resentAsKeyVanished(testbed, own),
+  );
   rule(RULES.secondIntent, ({ own }) => {
     const [first = 0, last = 0] = [own[0], own.at(-1)].map((intent) => (intent?.created ?? 0) * 1000);
-    return own.length > 1 && !keysWereForgotten(rig, first, last + 1000);
+    return own.length > 1 && !keysWereForgotten(testbed, first, last + 1000);
   });
 }
 
@@ -76,28 +79,28 @@ export function checkMoney(rig: Rig, load: Load, verdict: Verdict): void {
  * The fault forgets keys at once, where Stripe keeps them for a day. So it can forget one between a confirm and the
  * SDK's own resend of it, which no real account can. A second decline is excused for that alone; money never is.
  */
-function resentAsKeyVanished(rig: Rig, intents: { id: string }[]): number {
-  const confirms = rig.services.stripe.requests.filter(({ path }) =>
+function resentAsKeyVanished(testbed: Testbed, intents: { id: string }[]): number {
+  const confirms = testbed.services.stripe.requests.filter(({ path }) =>
     intents.some(({ id }) => path.endsWith(`${id}/confirm`)),
   );
   return confirms.filter(({ at, replayed, idempotencyKey }, index) => {
     const before = confirms[index - 1];
     if (replayed || !before || before.idempotencyKey !== idempotencyKey || at - before.at > SDK_RESEND_MS) return false;
-    return keysWereForgotten(rig, before.at, at);
+    return keysWereForgotten(testbed, before.at, at);
   }).length;
 }
 
-function keysWereForgotten(rig: Rig, from: number, to: number): boolean {
-  return rig.timeline.between(from, to).some(({ name }) => name.includes('forgotten'));
+function keysWereForgotten(testbed: Testbed, from: number, to: number): boolean {
+  return testbed.timeline.between(from, to).some(({ name }) => name.includes('forgotten'));
 }
 
-export async function checkOrders(rig: Rig, sales: Sale[], verdict: Verdict): Promise<void> {
-  const rows = await rig.query<{ sale: string; account_id: string; status: string; refunded: number }>(
+export async function checkOrders(testbed: Testbed, sales: Sale[], report: Report): Promise<void> {
+  const rows = await testbed.query<{ sale: string; account_id: string; status: string; refunded: number }>(
     `select case when subscription_id is null then coalesce(session_id, id) else invoice_id end as sale,
        account_id, status, amount_refunded::integer as refunded from paidonce.orders`,
   );
   const stored = groupBy(rows, (row) => row.sale);
-  verdict.rule(
+  report.rule(
     RULES.wrongOrder,
     sales.flatMap(({ id, account, status, amountRefunded }) => {
       const wanted = [{ sale: id, account_id: account, status, refunded: amountRefunded }];
@@ -106,20 +109,20 @@ export async function checkOrders(rig: Rig, sales: Sale[], verdict: Verdict): Pr
   );
 }
 
-export function checkAccess(books: Books, grants: Grant[], skipped: Set<string>, verdict: Verdict): void {
+export function checkAccess(expected: Expected, grants: Grant[], skipped: Set<string>, report: Report): void {
   const stored = groupBy(grants, (grant) => grant.account_id);
-  const accounts = [...new Set([...books.access.keys(), ...stored.keys()])].filter((id) => !skipped.has(id));
-  verdict.rule(
+  const accounts = [...new Set([...expected.access.keys(), ...stored.keys()])].filter((id) => !skipped.has(id));
+  report.rule(
     RULES.wrongAccess,
     accounts.flatMap((id) => {
       const has = Object.fromEntries((stored.get(id) ?? []).map((grant) => [grant.feature, grant.quantity]));
-      return differences(id, has, books.access.get(id) ?? {});
+      return differences(id, has, expected.access.get(id) ?? {});
     }),
   );
 }
 
 /** Counts each buyer's mails by Message-ID. Copies under one id are judged with the timeline, elsewhere. */
-export function checkMails(sales: Sale[], mails: ReceivedMail[], verdict: Verdict): void {
+export function checkMails(sales: Sale[], mails: ReceivedMail[], report: Report): void {
   const inbox = groupBy(mails, (mail) => `${mail.kind ?? 'receipt'} to ${mail.to}`);
   const missing: string[] = [];
   const extra: string[] = [];
@@ -135,12 +138,12 @@ export function checkMails(sales: Sale[], mails: ReceivedMail[], verdict: Verdic
     // A refund that failed later was announced only if it was seen in time.
     expect(`refund to ${email}`, refunds.filter((refund) => refund.status !== 'failed').length, refunds.length);
   }
-  verdict.rule(RULES.missingMail, missing);
-  verdict.rule(RULES.extraMail, extra);
+  report.rule(RULES.missingMail, missing);
+  report.rule(RULES.extraMail, extra);
 }
 
-export async function checkHooks(rig: Rig, books: Books, sales: Sale[], verdict: Verdict): Promise<void> {
-  const rows = await rig.query<{ run: string }>(
+export async function checkHooks(testbed: Testbed, expected: Expected, sales: Sale[], report: Report): Promise<void> {
+  const rows = await testbed.query<{ run: string }>(
     `select hook || ' ' || case when o.subscription_id is null then subject else o.invoice_id end as run
      from hook_runs left join paidonce.orders o on o.id = subject`,
   );
@@ -149,13 +152,13 @@ export async function checkHooks(rig: Rig, books: Books, sales: Sale[], verdict:
     ...(collected ? [`orderPaid ${id}`] : []),
     ...disputes.map((dispute) => `orderDisputed ${dispute.id}`),
   ];
-  const allowed = new Set(books.sales.flatMap(owedFor));
-  verdict.figure('transactional hooks run', rows.length);
-  verdict.rule(
+  const allowed = new Set(expected.sales.flatMap(owedFor));
+  report.figure('transactional hooks run', rows.length);
+  report.rule(
     RULES.hookTwice,
     [...runs].filter(([run, each]) => each.length > 1 || !allowed.has(run)).map(([run]) => run),
   );
-  verdict.rule(
+  report.rule(
     RULES.hookMissing,
     sales.flatMap(owedFor).filter((run) => !runs.has(run)),
   );

@@ -1,14 +1,14 @@
 import type { Timeline } from '../faults/timeline.js';
-import { isAcknowledgement } from '../load/courier.js';
-import type { Exchange } from '../rig/balancer.js';
+import { isAcknowledgement } from '../load/webhooks.js';
+import type { Exchange } from '../testbed/balancer.js';
 import { RULES } from './outcomes.js';
-import type { Verdict } from './verdict.js';
+import type { Report } from './report.js';
 
 /** A query that was sent into a fault may hold its batch up until the endpoint's own deadline of 2.5 s. */
 const AFTERMATH_MS = 2_500;
 
 /** A delivery may be refused only while its API is dead or has no database. */
-export function checkRefusals(deliveries: Exchange[], timeline: Timeline, verdict: Verdict): void {
+export function checkRefusals(deliveries: Exchange[], timeline: Timeline, report: Report): void {
   const couldRecord = ({ instance, from, to }: Exchange): boolean =>
     !timeline
       .between(from - AFTERMATH_MS, to)
@@ -17,13 +17,13 @@ export function checkRefusals(deliveries: Exchange[], timeline: Timeline, verdic
   const owed = deliveries.filter(couldRecord);
   const refusals = (some: Exchange[]): Exchange[] => some.filter((delivery) => !isAcknowledgement(delivery));
 
-  verdict.figure('deliveries', deliveries.length);
-  verdict.figure(
+  report.figure('deliveries', deliveries.length);
+  report.figure(
     '  refused by an API that was dead or had no database',
     refusals(deliveries).length - refusals(owed).length,
   );
-  verdict.figure('  made while only something else was down', owed.filter((each) => faultsAt(each).length > 0).length);
-  verdict.rule(
+  report.figure('  made while only something else was down', owed.filter((each) => faultsAt(each).length > 0).length);
+  report.rule(
     RULES.refused,
     refusals(owed).map(
       (each, index) =>

@@ -1,8 +1,8 @@
 import type { ReceivedMail } from '../../src/testing/services/index.js';
 import type { Episode, Timeline } from '../faults/timeline.js';
-import { groupBy } from './books.js';
+import { groupBy } from './expected.js';
 import { RULES } from './outcomes.js';
-import type { Verdict } from './verdict.js';
+import type { Report } from './report.js';
 
 /** As docs/guarantees.md states them. */
 const LEASE_MS = 45_000;
@@ -19,7 +19,7 @@ const WINDOWS = {
 };
 
 /** Every copy of a mail but one must have fallen in promise 4's window. */
-export function checkRepeatedMails(mails: ReceivedMail[], timeline: Timeline, verdict: Verdict): void {
+export function checkRepeatedMails(mails: ReceivedMail[], timeline: Timeline, report: Report): void {
   const causes: string[] = [];
   const unexplained: string[] = [];
   const repeated = [...groupBy(mails, (mail) => mail.messageId).values()].filter((copies) => copies.length > 1);
@@ -30,11 +30,11 @@ export function checkRepeatedMails(mails: ReceivedMail[], timeline: Timeline, ve
     const times = copies.map(({ from, receivedAt }) => `${from} at ${receivedAt.toISOString()}`);
     unexplained.push(`${copies[0]?.kind} ${copies[0]?.messageId}: ${times.join(', ')}`);
   }
-  verdict.figure('mails received', mails.length);
-  verdict.figure('repeats with the same Message-ID', repeated.flat().length - repeated.length);
+  report.figure('mails received', mails.length);
+  report.figure('repeats with the same Message-ID', repeated.flat().length - repeated.length);
   for (const cause of Object.values(WINDOWS))
-    verdict.figure(`  ${cause}`, causes.filter((each) => each === cause).length);
-  verdict.rule(RULES.repeatedMail, unexplained);
+    report.figure(`  ${cause}`, causes.filter((each) => each === cause).length);
+  report.rule(RULES.repeatedMail, unexplained);
 }
 
 function windowOf(copy: ReceivedMail, next: ReceivedMail | undefined, timeline: Timeline): string | undefined {

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { InboxFault } from '../../src/testing/services/index.js';
 import type { FaultOptions } from '../../src/testing/simulator/index.js';
-import type { Rig } from '../rig/rig.js';
-import { pause } from '../rig/waiting.js';
+import type { Testbed } from '../testbed/testbed.js';
+import { pause } from '../testbed/waiting.js';
 import type { Harm } from './timeline.js';
 
 export interface Fault {
@@ -10,7 +10,7 @@ export interface Fault {
   /** Two faults with one target take turns. */
   target: string;
   /** Breaks something for this long, and resolves once it is mended. */
-  strike(rig: Rig, seconds: number): Promise<void>;
+  strike(testbed: Testbed, seconds: number): Promise<void>;
 }
 
 /** How long a fault that is aimed at a mail waits for one. */
@@ -21,8 +21,12 @@ export const FREEZE_SECONDS = { timeouts: 12, deadline: 23, lease: 48 };
 const ABANDONED_SECONDS = 12;
 const RESETS_A_SECOND = 4;
 
-function fault(name: string, target: string, harm: (rig: Rig) => Harm, act: Fault['strike']): Fault {
-  return { name, target, strike: (rig, seconds) => rig.timeline.during(name, harm(rig), () => act(rig, seconds)) };
+function fault(name: string, target: string, harm: (testbed: Testbed) => Harm, act: Fault['strike']): Fault {
+  return {
+    name,
+    target,
+    strike: (testbed, seconds) => testbed.timeline.during(name, harm(testbed), () => act(testbed, seconds)),
+  };
 }
 
 const noHarm = (): Harm => ({});
@@ -32,10 +36,10 @@ export function kill(name: string): Fault {
     `kill -9 ${name}`,
     name,
     () => ({ dead: [name] }),
-    async (rig, seconds) => {
-      await rig.instance(name).end('SIGKILL');
+    async (testbed, seconds) => {
+      await testbed.instance(name).end('SIGKILL');
       await pause(seconds / 2);
-      await rig.instance(name).start();
+      await testbed.instance(name).start();
     },
   );
 }
@@ -45,77 +49,77 @@ export function freeze(name: string, seconds: number): Fault {
     `freeze ${name} for ${seconds} s`,
     name,
     () => ({ frozen: [name] }),
-    async (rig) => {
-      rig.instance(name).freeze();
+    async (testbed) => {
+      testbed.instance(name).freeze();
       await pause(seconds);
-      rig.instance(name).resume();
+      testbed.instance(name).resume();
     },
   );
 }
 
 /** Strikes at the worst moment: the inbox has accepted a mail from this process, and has not yet said so. */
 export function atAcceptedMail(sender: string, { name, target, strike }: Fault): Fault {
-  const aimed: Fault['strike'] = (rig, seconds) =>
+  const aimed: Fault['strike'] = (testbed, seconds) =>
     new Promise((resolve) => {
       const now = (): void => {
         stopListening();
         clearTimeout(timer);
-        resolve(strike(rig, seconds));
+        resolve(strike(testbed, seconds));
       };
-      const stopListening = rig.services.inbox.onMail(({ from }) => from.startsWith(sender) && now());
+      const stopListening = testbed.services.inbox.onMail(({ from }) => from.startsWith(sender) && now());
       const timer = setTimeout(now, AIM_SECONDS * 1000);
     });
   return { name, target, strike: aimed };
 }
 
-function crash(name: string, service: 'postgres' | 'temporal', whileDown?: (rig: Rig) => Promise<void>): Fault {
-  const harm = (rig: Rig): Harm =>
-    service === 'postgres' ? { withoutDatabase: rig.instances.map((each) => each.name) } : {};
-  return fault(name, service, harm, async (rig, seconds) => {
-    await rig.services[service].kill();
-    await Promise.all([whileDown?.(rig), pause(seconds)]);
-    await rig.services[service].restart();
+function crash(name: string, service: 'postgres' | 'temporal', whileDown?: (testbed: Testbed) => Promise<void>): Fault {
+  const harm = (testbed: Testbed): Harm =>
+    service === 'postgres' ? { withoutDatabase: testbed.instances.map((each) => each.name) } : {};
+  return fault(name, service, harm, async (testbed, seconds) => {
+    await testbed.services[service].kill();
+    await Promise.all([whileDown?.(testbed), pause(seconds)]);
+    await testbed.services[service].restart();
   });
 }
 
 export const killPostgres = crash('kill -9 PostgreSQL', 'postgres');
 export const killTemporal = crash('kill -9 Temporal', 'temporal');
-export const wipeTemporal = crash('Temporal comes back empty', 'temporal', (rig) => rig.wipeTemporal());
+export const wipeTemporal = crash('Temporal comes back empty', 'temporal', (testbed) => testbed.wipeTemporal());
 
-type Link = keyof Rig['services']['proxies'];
+type Link = keyof Testbed['services']['proxies'];
 
-function harmOfLink(link: Link): (rig: Rig) => Harm {
-  return (rig) => (link === 'postgres' ? { withoutDatabase: rig.options.proxied } : {});
+function harmOfLink(link: Link): (testbed: Testbed) => Harm {
+  return (testbed) => (link === 'postgres' ? { withoutDatabase: testbed.options.proxied } : {});
 }
 
 /** Packets are held, and arrive late. */
 export function silence(link: Link): Fault {
-  return fault(`the link to ${link} stalls`, `link to ${link}`, harmOfLink(link), async (rig, seconds) => {
-    rig.services.proxies[link].silence();
+  return fault(`the link to ${link} stalls`, `link to ${link}`, harmOfLink(link), async (testbed, seconds) => {
+    testbed.services.proxies[link].silence();
     await pause(seconds);
-    await rig.services.proxies[link].mend();
+    await testbed.services.proxies[link].mend();
   });
 }
 
 /** The open connections never carry another byte, and neither end is told. New ones work. */
 export function abandon(link: Link): Fault {
-  return fault(`connections to ${link} die silently`, `link to ${link}`, harmOfLink(link), async (rig) => {
-    rig.services.proxies[link].abandon();
+  return fault(`connections to ${link} die silently`, `link to ${link}`, harmOfLink(link), async (testbed) => {
+    testbed.services.proxies[link].abandon();
     await pause(ABANDONED_SECONDS);
   });
 }
 
 export function stripeFails(name: string, ...faults: FaultOptions[]): Fault {
-  return fault(`Stripe: ${name}`, name, noHarm, async (rig, seconds) => {
-    const active = faults.map((options) => rig.services.stripe.fail(options));
+  return fault(`Stripe: ${name}`, name, noHarm, async (testbed, seconds) => {
+    const active = faults.map((options) => testbed.services.stripe.fail(options));
     await pause(seconds);
     for (const each of active) each.clear();
   });
 }
 
 /** With the replies to writes lost, so that there are retries to meet the forgotten keys. */
-export const forgetKeys = fault('Stripe: forgotten idempotency keys', 'keys', noHarm, async (rig, seconds) => {
-  const { stripe } = rig.services;
+export const forgetKeys = fault('Stripe: forgotten idempotency keys', 'keys', noHarm, async (testbed, seconds) => {
+  const { stripe } = testbed.services;
   const lost = stripe.fail({ kind: 'lost_reply', method: 'POST', probability: 0.7 });
   const timer = setInterval(() => stripe.forgetIdempotencyKeys(), 100);
   await pause(seconds);
@@ -124,27 +128,27 @@ export const forgetKeys = fault('Stripe: forgotten idempotency keys', 'keys', no
 });
 
 export function smtpFails(kind: InboxFault, times?: number): Fault {
-  return fault(`SMTP: ${kind}`, 'smtp', noHarm, async (rig, seconds) => {
-    await rig.services.inbox.fail(kind, { times });
+  return fault(`SMTP: ${kind}`, 'smtp', noHarm, async (testbed, seconds) => {
+    await testbed.services.inbox.fail(kind, { times });
     await pause(seconds);
-    await rig.services.inbox.mend();
+    await testbed.services.inbox.mend();
   });
 }
 
-export const resetWorkflows = fault('an operator resets workflows', 'operator', noHarm, async (rig, seconds) => {
-  const random = rig.random(`resets ${rig.timeline.episodes.length}`);
+export const resetWorkflows = fault('an operator resets workflows', 'operator', noHarm, async (testbed, seconds) => {
+  const random = testbed.random(`resets ${testbed.timeline.episodes.length}`);
   const resets: Promise<unknown>[] = [];
   for (let count = 0; count < seconds * RESETS_A_SECOND; count++) {
     // Temporal may be down, or the workflow too young to have a point to go back to.
-    resets.push(resetOne(rig, random.fraction(), random.fraction()).catch(() => {}));
+    resets.push(resetOne(testbed, random.fraction(), random.fraction()).catch(() => {}));
     await pause(1 / RESETS_A_SECOND);
   }
   await Promise.all(resets);
 });
 
 /** Picks one of the newest workflows, open or closed, and sends it back to any of its tasks. */
-function resetOne(rig: Rig, whichWorkflow: number, whichTask: number): Promise<void> {
-  const { workflows } = rig;
+function resetOne(testbed: Testbed, whichWorkflow: number, whichTask: number): Promise<void> {
+  const { workflows } = testbed;
   return workflows.withDeadline(Date.now() + 3_000, async () => {
     const { workflowService } = workflows;
     const namespace = workflows.options.namespace;
@@ -156,7 +160,7 @@ function resetOne(rig: Rig, whichWorkflow: number, whichTask: number): Promise<v
       ...{ namespace, workflowExecution: { workflowId }, reason: 'chaos', requestId: randomUUID() },
       workflowTaskFinishEventId: tasks[Math.floor(whichTask * tasks.length)]?.eventId,
     });
-    rig.timeline.resets++;
+    testbed.timeline.resets++;
   });
 }
 

@@ -1,9 +1,9 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Load } from '../load/load.js';
-import { checkout } from '../load/stories.js';
-import type { Rig } from '../rig/rig.js';
-import { until } from '../rig/waiting.js';
+import { checkout } from '../load/purchases.js';
+import type { Testbed } from '../testbed/testbed.js';
+import { until } from '../testbed/waiting.js';
 
 const HOUR_MS = 3_600_000;
 
@@ -15,25 +15,26 @@ export interface OpenWork {
 }
 
 /** Stops one workflow at each of the points where an upgrade can meet it. */
-export async function leaveWorkOpen(rig: Rig, load: Load): Promise<OpenWork[]> {
+export async function leaveWorkOpen(testbed: Testbed, load: Load): Promise<OpenWork[]> {
   const open: OpenWork[] = [];
-  for (const leave of [inBackfill, inReport, afterConfirm, waitingForMail, inHook]) open.push(await leave(rig, load));
+  for (const leave of [inBackfill, inReport, afterConfirm, waitingForMail, inHook])
+    open.push(await leave(testbed, load));
   return open;
 }
 
-export async function scheduleIds(rig: Rig): Promise<string[]> {
-  const [deployment] = await rig.query<{ id: string }>('select id from paidonce.deployment');
+export async function scheduleIds(testbed: Testbed): Promise<string[]> {
+  const [deployment] = await testbed.query<{ id: string }>('select id from paidonce.deployment');
   return ['catch-up', 'reconcile', 'report'].map((name) => `paidonce-${name}-${deployment?.id}`);
 }
 
 /** It has a sale to bring in, none of whose events is ever sent. */
-async function inBackfill(rig: Rig, load: Load): Promise<OpenWork> {
-  load.courier.withhold(checkout(load.nextScene(), { created: new Date(Date.now() - HOUR_MS) }).events);
-  const list = rig.services.stripe.hold({ method: 'GET', path: '/v1/checkout/sessions' });
-  const [scheduleId = ''] = await scheduleIds(rig);
-  const { taskQueue } = (await rig.workflows.schedule.getHandle(scheduleId).describe()).action;
+async function inBackfill(testbed: Testbed, load: Load): Promise<OpenWork> {
+  load.webhooks.withhold(checkout(load.nextVisit(), { created: new Date(Date.now() - HOUR_MS) }).events);
+  const list = testbed.services.stripe.hold({ method: 'GET', path: '/v1/checkout/sessions' });
+  const [scheduleId = ''] = await scheduleIds(testbed);
+  const { taskQueue } = (await testbed.workflows.schedule.getHandle(scheduleId).describe()).action;
   // As `paidonce backfill` does, which an earlier release may refuse to run on the new schema.
-  const { workflowId } = await rig.workflows.workflow.start('compareWithStripe', {
+  const { workflowId } = await testbed.workflows.workflow.start('compareWithStripe', {
     workflowId: 'backfill',
     taskQueue,
     args: [{ kind: 'backfill' }],
@@ -42,9 +43,9 @@ async function inBackfill(rig: Rig, load: Load): Promise<OpenWork> {
   return { name: 'a backfill', workflowId, letGo: list.release };
 }
 
-async function inReport(rig: Rig): Promise<OpenWork> {
-  const list = rig.services.stripe.hold({ method: 'GET', path: '/v1/balance_transactions' });
-  const schedule = rig.workflows.schedule.getHandle((await scheduleIds(rig)).at(-1) ?? '');
+async function inReport(testbed: Testbed): Promise<OpenWork> {
+  const list = testbed.services.stripe.hold({ method: 'GET', path: '/v1/balance_transactions' });
+  const schedule = testbed.workflows.schedule.getHandle((await scheduleIds(testbed)).at(-1) ?? '');
   await schedule.trigger();
   await list.arrived;
   const workflowId = await onceKnown('the report had begun', async () => {
@@ -54,15 +55,15 @@ async function inReport(rig: Rig): Promise<OpenWork> {
 }
 
 /** Stripe has taken the money, and says nothing more about that intent. */
-async function afterConfirm(rig: Rig, load: Load): Promise<OpenWork> {
-  const { stripe, app, buyer, number } = load.nextScene();
+async function afterConfirm(testbed: Testbed, load: Load): Promise<OpenWork> {
+  const { stripe, app, buyer, number } = load.nextVisit();
   const { customer, paymentMethod } = stripe.createCustomer({ email: buyer.email });
   const order = await app.register({ id: `order-${number}`, ...buyer, amount: 1000 });
   const confirm = stripe.hold({ path: '/v1/payment_intents/*/confirm', when: 'after' });
   await app.charge(order, { customer: customer.id, paymentMethod: paymentMethod.id, good: true });
   const silence = stripe.fail({ kind: 'outage', path: (await confirm.arrived).path.replace('/confirm', '*') });
   const unrecorded = 'select event_id as id from paidonce.payment_attempts where order_id = $1 and outcome is null';
-  const workflowId = await idOnceThere(rig, unrecorded, order.id);
+  const workflowId = await idOnceThere(testbed, unrecorded, order.id);
   const letGo = (): void => {
     silence.clear();
     confirm.release();
@@ -70,29 +71,29 @@ async function afterConfirm(rig: Rig, load: Load): Promise<OpenWork> {
   return { name: 'a charge between its confirm and its record', workflowId, letGo };
 }
 
-async function waitingForMail(rig: Rig, load: Load): Promise<OpenWork> {
-  const { inbox } = rig.services;
+async function waitingForMail(testbed: Testbed, load: Load): Promise<OpenWork> {
+  const { inbox } = testbed.services;
   await inbox.fail('try-later');
   // Whichever of the purchase's events comes first owes the mail.
   const onlyMailIsOwed = `select event_id as id from paidonce.effects f join paidonce.stripe_events e using (event_id)
     where f.source_id = $1 and f.status = 'owed' and e.last_error is not null
     group by event_id having array_agg(f.kind) = '{mail}'`;
-  const workflowId = await idOnceThere(rig, onlyMailIsOwed, checkout(load.nextScene()).session.id);
+  const workflowId = await idOnceThere(testbed, onlyMailIsOwed, checkout(load.nextVisit()).session.id);
   return { name: 'a purchase waiting for mail', workflowId, letGo: () => inbox.mend() };
 }
 
-async function inHook(rig: Rig, load: Load): Promise<OpenWork> {
-  const breaker = join(rig.folder, 'hook-is-broken');
+async function inHook(testbed: Testbed, load: Load): Promise<OpenWork> {
+  const breaker = join(testbed.folder, 'hook-is-broken');
   await writeFile(breaker, '');
   const hookHasBegun = `select event_id as id from paidonce.effects
     where source_id = $1 and kind = 'hook' and status = 'owed' and claimed_until is not null`;
-  const workflowId = await idOnceThere(rig, hookHasBegun, checkout(load.nextScene()).session.id);
+  const workflowId = await idOnceThere(testbed, hookHasBegun, checkout(load.nextVisit()).session.id);
   return { name: 'a purchase in a hook', workflowId, letGo: () => rm(breaker) };
 }
 
-function idOnceThere(rig: Rig, query: string, value: string): Promise<string> {
+function idOnceThere(testbed: Testbed, query: string, value: string): Promise<string> {
   return onceKnown(`this gave a row for ${value}: ${query}`, async () => {
-    return (await rig.query<{ id: string }>(query, [value]))[0]?.id;
+    return (await testbed.query<{ id: string }>(query, [value]))[0]?.id;
   });
 }
 

@@ -1,12 +1,12 @@
-import type { Rig } from '../rig/rig.js';
-import { pause } from '../rig/waiting.js';
+import type { Testbed } from '../testbed/testbed.js';
+import { pause } from '../testbed/waiting.js';
 import type { Fault } from './faults.js';
 
 /** Each fault in turn, with nothing else wrong. */
-export async function oneByOne(rig: Rig, faults: Fault[], seconds: number, calmSeconds: number): Promise<void> {
+export async function oneByOne(testbed: Testbed, faults: Fault[], seconds: number, calmSeconds: number): Promise<void> {
   for (const fault of faults) {
-    await fault.strike(rig, seconds);
-    await rig.scanMetrics();
+    await fault.strike(testbed, seconds);
+    await testbed.scanMetrics();
     await pause(calmSeconds);
   }
 }
@@ -20,14 +20,18 @@ export interface Waves {
 }
 
 /** Several faults at once, wave after wave. A long one runs on under the waves that follow. */
-export async function inWaves(rig: Rig, faults: Fault[], { size, seconds, everySeconds }: Waves): Promise<void> {
+export async function inWaves(
+  testbed: Testbed,
+  faults: Fault[],
+  { size, seconds, everySeconds }: Waves,
+): Promise<void> {
   const latest = new Map<string, Promise<void>>();
   for (const [index, fault] of faults.entries()) {
     if (index > 0 && index % size === 0) await pause(everySeconds);
     const targetIsFree = latest.get(fault.target) ?? Promise.resolve();
     latest.set(
       fault.target,
-      targetIsFree.then(() => fault.strike(rig, seconds)),
+      targetIsFree.then(() => fault.strike(testbed, seconds)),
     );
   }
   await Promise.all(latest.values());

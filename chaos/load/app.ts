@@ -1,6 +1,6 @@
-import type { Exchange } from '../rig/balancer.js';
-import { API_TOKEN, type Rig } from '../rig/rig.js';
-import { pause } from '../rig/waiting.js';
+import type { Exchange } from '../testbed/balancer.js';
+import { API_TOKEN, type Testbed } from '../testbed/testbed.js';
+import { pause } from '../testbed/waiting.js';
 
 const RETRY_SECONDS = 1;
 
@@ -30,7 +30,7 @@ export class App {
   /** The answers, or lacks of one, after which it asked again. */
   readonly refusals: string[] = [];
 
-  constructor(private readonly rig: Rig) {}
+  constructor(private readonly testbed: Testbed) {}
 
   async register(fields: Pick<AppOrder, 'id' | 'account' | 'email' | 'amount'>): Promise<AppOrder> {
     const order = { ...fields, asked: 0, mustBePaid: false };
@@ -43,7 +43,7 @@ export class App {
 
   /** Resolves once the charge is accepted, or an earlier request whose reply was lost has paid the order. */
   async charge(order: AppOrder, { good, ...card }: Card): Promise<void> {
-    const isPaid = (): boolean => this.rig.services.stripe.moneyTaken(order.id).charges > 0;
+    const isPaid = (): boolean => this.testbed.services.stripe.moneyTaken(order.id).charges > 0;
     const ask = async (): Promise<Exchange> => {
       const reply = await this.send('POST', `/api/orders/${order.id}/charge`, card);
       if (reply.status !== 409 && reply.body !== 'ECONNREFUSED') order.asked++;
@@ -56,15 +56,15 @@ export class App {
 
   /** The buyer's browser, which asks once. */
   async visitSuccessPage(sessionId: string): Promise<void> {
-    await this.rig.balancer.send('GET', `/success?session_id=${sessionId}`, {});
+    await this.testbed.balancer.send('GET', `/success?session_id=${sessionId}`, {});
   }
 
   private send(method: string, path: string, body: object): Promise<Exchange> {
-    return this.rig.balancer.send(method, path, { authorization: `Bearer ${API_TOKEN}` }, JSON.stringify(body));
+    return this.testbed.balancer.send(method, path, { authorization: `Bearer ${API_TOKEN}` }, JSON.stringify(body));
   }
 
   private async insist(send: () => Promise<Exchange>, expected: number[]): Promise<number> {
-    while (!this.rig.stopped.aborted) {
+    while (!this.testbed.stopped.aborted) {
       const { status, body } = await send();
       if (expected.includes(status)) return status;
       if (status !== 0 && status !== 503) {

@@ -1,10 +1,10 @@
 import { auditEverything } from '../check/audit.js';
-import { groupBy } from '../check/books.js';
+import { groupBy } from '../check/expected.js';
 import { killPostgres, resetWorkflows } from '../faults/faults.js';
 import { Load } from '../load/load.js';
-import { EVERYTHING_SENT } from '../load/stories.js';
-import { withRig } from '../rig/rig.js';
-import { pause } from '../rig/waiting.js';
+import { EVERYTHING_SENT } from '../load/purchases.js';
+import { withTestbed } from '../testbed/testbed.js';
+import { pause } from '../testbed/waiting.js';
 import type { Scenario } from './scenario.js';
 
 /** With the restart, just under the mail lease's 45 s. */
@@ -17,22 +17,25 @@ const RATE = 3;
 export const databaseOutage: Scenario = {
   summary: `PostgreSQL is killed with mails sent and not yet recorded, and stays down for ${OUTAGE_SECONDS} s`,
   limitMinutes: 10,
-  run: ({ seed, keep, rate = RATE }, verdict) =>
-    withRig({ seed, keep, hooks: false, roles: ['both', 'both'] }, async (rig) => {
-      const { inbox } = rig.services;
-      const load = new Load(rig);
-      load.courier.start();
+  run: ({ seed, keep, rate = RATE }, report) =>
+    withTestbed({ seed, keep, hooks: false, roles: ['both', 'both'] }, async (testbed) => {
+      const { inbox } = testbed.services;
+      const load = new Load(testbed);
+      load.webhooks.start();
       inbox.setLatency(MAIL_LATENCY_MS);
       await load.during(pause(LEAD_IN_SECONDS), EVERYTHING_SENT, rate);
       const unrecorded = inbox.received().filter((mail) => Date.now() - mail.receivedAt.getTime() < MAIL_LATENCY_MS);
       // The resets hand those mails to the other process too, which then waits for their leases to lapse.
-      await Promise.all([killPostgres.strike(rig, OUTAGE_SECONDS), resetWorkflows.strike(rig, OUTAGE_SECONDS / 2)]);
+      await Promise.all([
+        killPostgres.strike(testbed, OUTAGE_SECONDS),
+        resetWorkflows.strike(testbed, OUTAGE_SECONDS / 2),
+      ]);
       inbox.setLatency(0);
-      verdict.figure('mails accepted and not yet recorded at the crash', unrecorded.length);
-      verdict.rule('runs whose crash caught no mail', unrecorded.length > 0 ? [] : ['this one']);
-      await auditEverything(rig, load, verdict);
+      report.figure('mails accepted and not yet recorded at the crash', unrecorded.length);
+      report.rule('runs whose crash caught no mail', unrecorded.length > 0 ? [] : ['this one']);
+      await auditEverything(testbed, load, report);
       const byId = [...groupBy(inbox.received(), (mail) => String(mail.messageId))];
-      verdict.rule(
+      report.rule(
         'mails repeated at all',
         byId.filter(([, copies]) => copies.length > 1).map(([id]) => id),
       );

@@ -1,11 +1,11 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { auditEverything } from '../check/audit.js';
-import type { Verdict } from '../check/verdict.js';
+import type { Report } from '../check/report.js';
 import { Load } from '../load/load.js';
-import { checkout, type Story } from '../load/stories.js';
-import { type Rig, withRig } from '../rig/rig.js';
-import { comesTrue } from '../rig/waiting.js';
+import { checkout, type Flow } from '../load/purchases.js';
+import { type Testbed, withTestbed } from '../testbed/testbed.js';
+import { comesTrue } from '../testbed/waiting.js';
 import { percentile, type Scenario, spread } from './scenario.js';
 
 /** Enough to fill the broken hook's queue, in which 100 may wait. */
@@ -19,69 +19,70 @@ const CUSTOMER = 'cus_ofThePoisonEvent';
 export const isolation: Scenario = {
   summary: 'one event that can never succeed, and a hook that hangs for every order',
   limitMinutes: 10,
-  run: ({ seed, keep, purchases = PURCHASES, rate = RATE }, verdict) =>
-    withRig({ seed, keep, hooks: true, roles: ['both'] }, async (rig) => {
-      const load = new Load(rig);
-      const healthy = await timeToReceipts(rig, load, purchases / 3, rate);
+  run: ({ seed, keep, purchases = PURCHASES, rate = RATE }, report) =>
+    withTestbed({ seed, keep, hooks: true, roles: ['both'] }, async (testbed) => {
+      const load = new Load(testbed);
+      const healthy = await timeToReceipts(testbed, load, purchases / 3, rate);
 
-      const brokenMark = join(rig.folder, 'hook-is-broken');
+      const brokenMark = join(testbed.folder, 'hook-is-broken');
       await writeFile(brokenMark, '');
-      const poison = await sendPoison(rig, load);
-      const troubled = await timeToReceipts(rig, load, purchases, rate);
-      verdict.figure('ms from purchase to receipt, all well', spread(healthy));
-      verdict.figure('ms from purchase to receipt, beside the two', spread(troubled));
+      const poison = await sendPoison(testbed, load);
+      const troubled = await timeToReceipts(testbed, load, purchases, rate);
+      report.figure('ms from purchase to receipt, all well', spread(healthy));
+      report.figure('ms from purchase to receipt, beside the two', spread(troubled));
       const limit = percentile(healthy, 1) + ALLOWED_DELAY_MS;
-      verdict.rule(
+      report.rule(
         'purchases delayed',
         troubled.flatMap((ms, index) => (ms > limit ? [`number ${index}: ${ms} ms`] : [])),
       );
-      await checkVisible(rig, poison, verdict);
+      await checkVisible(testbed, poison, report);
 
       await rm(brokenMark);
-      await auditEverything(rig, load, verdict, { stuck: [poison] });
+      await auditEverything(testbed, load, report, { stuck: [poison] });
     }),
 };
 
 /** A receipt follows access, so this times both. Every third buyer shares the poison event's customer. */
-async function timeToReceipts(rig: Rig, load: Load, purchases: number, rate: number): Promise<number[]> {
+async function timeToReceipts(testbed: Testbed, load: Load, purchases: number, rate: number): Promise<number[]> {
   const buyers: string[] = [];
-  const story: Story = (scene) => {
-    buyers.push(scene.buyer.email);
-    const { session, events } = checkout(scene, scene.number % 3 === 0 ? { customer: CUSTOMER } : {});
-    rig.services.stripe.patch('checkout.session', session, {
-      customer_details: session.customer_details && { ...session.customer_details, email: scene.buyer.email },
+  const flow: Flow = (visit) => {
+    buyers.push(visit.buyer.email);
+    const { session, events } = checkout(visit, visit.number % 3 === 0 ? { customer: CUSTOMER } : {});
+    testbed.services.stripe.patch('checkout.session', session, {
+      customer_details: session.customer_details && { ...session.customer_details, email: visit.buyer.email },
     });
-    // At once, since the courier's usual delays would be timed too.
-    return Promise.all(events.map((event) => load.courier.deliver(event)));
+    // At once, since the sender's usual delays would be timed too.
+    return Promise.all(events.map((event) => load.webhooks.deliver(event)));
   };
-  await load.run([[story, 1]], rate, (count) => count >= purchases);
-  const receivedAt = (to: string): number | undefined => rig.services.inbox.received({ to })[0]?.receivedAt.getTime();
+  await load.run([[flow, 1]], rate, (count) => count >= purchases);
+  const receivedAt = (to: string): number | undefined =>
+    testbed.services.inbox.received({ to })[0]?.receivedAt.getTime();
   await comesTrue(() => buyers.every(receivedAt), PATIENCE_SECONDS);
   return buyers.map((email) => (receivedAt(email) ?? Date.now()) - (load.began.get(email) ?? 0));
 }
 
 /** A completed Checkout that Stripe does not know. */
-async function sendPoison(rig: Rig, load: Load): Promise<string> {
-  const { stripe } = rig.services;
+async function sendPoison(testbed: Testbed, load: Load): Promise<string> {
+  const { stripe } = testbed.services;
   const model = stripe.all('checkout.session').find((session) => session.customer === CUSTOMER);
   const { event } = stripe.emit('checkout.session.completed', { ...model, id: 'cs_test_poison', payment_intent: null });
-  await load.courier.deliver(event);
+  await load.webhooks.deliver(event);
   return event.id;
 }
 
 /** Promise 5: both show in the ledger with their causes. */
-async function checkVisible(rig: Rig, poison: string, verdict: Verdict): Promise<void> {
+async function checkVisible(testbed: Testbed, poison: string, report: Report): Promise<void> {
   const causes = {
-    'the poison event': () => causeWhere(rig, 'event_id = $1 and needs_person', poison),
-    'the broken hook': () => causeWhere(rig, 'last_error like $1', 'hook:orderPaid%'),
+    'the poison event': () => causeWhere(testbed, 'event_id = $1 and needs_person', poison),
+    'the broken hook': () => causeWhere(testbed, 'last_error like $1', 'hook:orderPaid%'),
   };
   for (const [what, cause] of Object.entries(causes)) {
-    verdict.rule('failures with no cause in the ledger', (await comesTrue(cause, PATIENCE_SECONDS)) ? [] : [what]);
-    verdict.figure(`cause shown for ${what}`, (await cause()) ?? 'none');
+    report.rule('failures with no cause in the ledger', (await comesTrue(cause, PATIENCE_SECONDS)) ? [] : [what]);
+    report.figure(`cause shown for ${what}`, (await cause()) ?? 'none');
   }
 }
 
-async function causeWhere(rig: Rig, condition: string, value: string): Promise<string | undefined> {
+async function causeWhere(testbed: Testbed, condition: string, value: string): Promise<string | undefined> {
   const sql = `select last_error from paidonce.stripe_events where status = 'pending' and ${condition} limit 1`;
-  return (await rig.query<{ last_error: string }>(sql, [value]))[0]?.last_error;
+  return (await testbed.query<{ last_error: string }>(sql, [value]))[0]?.last_error;
 }

@@ -1,11 +1,11 @@
 import { auditLeaks, auditMemory, auditOutcomes, hasCaughtUp } from '../check/audit.js';
-import type { Verdict } from '../check/verdict.js';
-import { isAcknowledgement } from '../load/courier.js';
+import type { Report } from '../check/report.js';
 import { Load } from '../load/load.js';
-import { checkout } from '../load/stories.js';
-import type { Exchange } from '../rig/balancer.js';
-import { withRig } from '../rig/rig.js';
-import { comesTrue } from '../rig/waiting.js';
+import { checkout } from '../load/purchases.js';
+import { isAcknowledgement } from '../load/webhooks.js';
+import type { Exchange } from '../testbed/balancer.js';
+import { withTestbed } from '../testbed/testbed.js';
+import { comesTrue } from '../testbed/waiting.js';
 import { type Scenario, secondsSince, spread } from './scenario.js';
 
 /** Of five events each. */
@@ -18,37 +18,37 @@ const FINISH_PATIENCE_SECONDS = 1_500;
 export const overload: Scenario = {
   summary: '50,000 events as fast as 64 connections can send them',
   limitMinutes: 40,
-  run: ({ seed, keep, purchases = PURCHASES }, verdict) =>
-    withRig({ seed, keep, hooks: false, roles: ['api', 'api', 'worker', 'worker'] }, async (rig) => {
-      const load = new Load(rig);
-      const events = Array.from({ length: purchases }, () => checkout(load.nextScene()).events).flat();
+  run: ({ seed, keep, purchases = PURCHASES }, report) =>
+    withTestbed({ seed, keep, hooks: false, roles: ['api', 'api', 'worker', 'worker'] }, async (testbed) => {
+      const load = new Load(testbed);
+      const events = Array.from({ length: purchases }, () => checkout(load.nextVisit()).events).flat();
       const queue = events.values();
       const start = Date.now();
       const sendAll = async (): Promise<void> => {
-        for (const event of queue) await load.courier.deliver(event);
+        for (const event of queue) await load.webhooks.deliver(event);
       };
       await Promise.all(Array.from({ length: CONNECTIONS }, sendAll));
-      verdict.figure('seconds until all were acknowledged', secondsSince(start));
-      await comesTrue(() => hasCaughtUp(rig, load), FINISH_PATIENCE_SECONDS);
-      verdict.figure('seconds until all were finished', secondsSince(start));
-      checkReplies(load.courier.deliveries, verdict);
-      await auditOutcomes(rig, load, verdict);
-      await auditLeaks(rig, load, verdict);
-      auditMemory(rig, verdict);
+      report.figure('seconds until all were acknowledged', secondsSince(start));
+      await comesTrue(() => hasCaughtUp(testbed, load), FINISH_PATIENCE_SECONDS);
+      report.figure('seconds until all were finished', secondsSince(start));
+      checkReplies(load.webhooks.deliveries, report);
+      await auditOutcomes(testbed, load, report);
+      await auditLeaks(testbed, load, report);
+      auditMemory(testbed, report);
     }),
 };
 
-function checkReplies(deliveries: Exchange[], verdict: Verdict): void {
+function checkReplies(deliveries: Exchange[], report: Report): void {
   const isClean503 = ({ status, body }: Exchange): boolean => status === 503 && body.includes('"unavailable"');
   const describe = ({ instance, status, from, to }: Exchange, index: number): string =>
     `${index + 1}. ${instance}: ${status} after ${to - from} ms`;
-  verdict.figure('reply time, ms', spread(deliveries.map(({ from, to }) => to - from)));
-  verdict.figure('replies that were a clean 503', deliveries.filter(isClean503).length);
-  verdict.rule(
+  report.figure('reply time, ms', spread(deliveries.map(({ from, to }) => to - from)));
+  report.figure('replies that were a clean 503', deliveries.filter(isClean503).length);
+  report.rule(
     'replies that were neither 2xx nor a clean 503',
     deliveries.filter((each) => !isAcknowledgement(each) && !isClean503(each)).map(describe),
   );
-  verdict.rule(
+  report.rule(
     `replies slower than ${REPLY_LIMIT_MS / 1000} s`,
     deliveries.filter(({ from, to }) => to - from > REPLY_LIMIT_MS).map(describe),
   );

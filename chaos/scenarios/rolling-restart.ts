@@ -1,9 +1,9 @@
 import { auditEverything } from '../check/audit.js';
 import { Load } from '../load/load.js';
-import { EVERYTHING_SENT } from '../load/stories.js';
-import type { Instance } from '../rig/instance.js';
-import { withRig } from '../rig/rig.js';
-import { pause, until } from '../rig/waiting.js';
+import { EVERYTHING_SENT } from '../load/purchases.js';
+import type { Instance } from '../testbed/instance.js';
+import { withTestbed } from '../testbed/testbed.js';
+import { pause, until } from '../testbed/waiting.js';
 import type { Scenario } from './scenario.js';
 
 const ROUNDS = 2;
@@ -17,23 +17,23 @@ const LATENCY_MS = { mail: 500, stripe: 150, postgres: 30 };
 export const rollingRestart: Scenario = {
   summary: 'SIGTERM and a new start for each process in turn, under the mixed load',
   limitMinutes: 10,
-  run: ({ seed, keep, rate = RATE }, verdict) => {
+  run: ({ seed, keep, rate = RATE }, report) => {
     const roles = ['api', 'worker', 'both'] as const;
-    return withRig({ seed, keep, hooks: true, roles, proxied: ['api-1'] }, async (rig) => {
-      const { inbox, stripe, proxies } = rig.services;
+    return withTestbed({ seed, keep, hooks: true, roles, proxied: ['api-1'] }, async (testbed) => {
+      const { inbox, stripe, proxies } = testbed.services;
       inbox.setLatency(LATENCY_MS.mail);
       stripe.setLatency(LATENCY_MS.stripe);
       proxies.postgres.setLatency(LATENCY_MS.postgres);
-      const load = new Load(rig);
-      load.courier.start();
+      const load = new Load(testbed);
+      load.webhooks.start();
       const stopsMs: number[] = [];
       const restarts = async (): Promise<void> => {
-        for (const instance of Array(ROUNDS).fill(rig.instances).flat()) stopsMs.push(await restart(instance));
+        for (const instance of Array(ROUNDS).fill(testbed.instances).flat()) stopsMs.push(await restart(instance));
       };
       await load.during(restarts(), EVERYTHING_SENT, rate);
-      verdict.figure('ms that each process took to stop', stopsMs.join(', '));
+      report.figure('ms that each process took to stop', stopsMs.join(', '));
       // Nothing is on the timeline, so any refusal and any repeated mail is a violation.
-      await auditEverything(rig, load, verdict);
+      await auditEverything(testbed, load, report);
     });
   },
 };

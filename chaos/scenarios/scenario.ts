@@ -1,4 +1,4 @@
-import type { Verdict } from '../check/verdict.js';
+import type { Report } from '../check/report.js';
 
 export interface Choices {
   seed: string;
@@ -14,7 +14,7 @@ export interface Scenario {
   summary: string;
   /** The run is ended and fails after this long. */
   limitMinutes: number;
-  run(choices: Choices, verdict: Verdict): Promise<void>;
+  run(choices: Choices, report: Report): Promise<void>;
 }
 
 /** The value below which this share of them lie. */

@@ -2,39 +2,39 @@ import { LAST_RELEASE, lastReleaseCommand } from '../../scripts/last-release.js'
 import { taskQueueOf } from '../../src/platform/temporal/task-queue.js';
 import { auditOutcomes, hasCaughtUp } from '../check/audit.js';
 import { checkRefusals } from '../check/refusals.js';
-import { Verdict } from '../check/verdict.js';
+import { Report } from '../check/report.js';
 import { leaveWorkOpen, type OpenWork, scheduleIds } from '../faults/open-work.js';
 import { Load } from '../load/load.js';
-import { checkout, type Mix, offSession, type Story } from '../load/stories.js';
-import { type Rig, withRig } from '../rig/rig.js';
-import { comesTrue, until } from '../rig/waiting.js';
+import { checkout, type Flow, type Mix, offSession } from '../load/purchases.js';
+import { type Testbed, withTestbed } from '../testbed/testbed.js';
+import { comesTrue, until } from '../testbed/waiting.js';
 import type { Scenario } from './scenario.js';
 
 const RATE = 3;
 /** Past the minute between two looks for open runs, and the lease of a killed process's hook. */
 const PATIENCE_SECONDS = 90;
 
-const subscribes: Story = ({ stripe, buyer }) => stripe.subscribe({ ...buyer, price: 'price_plan' });
-const ONE_OF_EACH: Mix = [checkout, subscribes, offSession].map((story) => [story, 1]);
+const subscribes: Flow = ({ stripe, buyer }) => stripe.subscribe({ ...buyer, price: 'price_plan' });
+const ONE_OF_EACH: Mix = [checkout, subscribes, offSession].map((flow) => [flow, 1]);
 
 /** Starts this checkout's processes, runs `takeOver`, and leaves none of the old release's. */
-type Replace = (rig: Rig, load: Load, takeOver: () => Promise<void>) => Promise<void>;
+type Replace = (testbed: Testbed, load: Load, takeOver: () => Promise<void>) => Promise<void>;
 
 const WAYS: Record<string, Replace> = {
-  killed: async (rig, _load, takeOver) => {
-    const old = rig.instance('both-1');
-    await rig.timeline.during('the old release is killed', { dead: [old.name] }, async () => {
+  killed: async (testbed, _load, takeOver) => {
+    const old = testbed.instance('both-1');
+    await testbed.timeline.during('the old release is killed', { dead: [old.name] }, async () => {
       await old.end('SIGKILL');
-      await rig.add('both');
+      await testbed.add('both');
       old.inRotation = false;
     });
     await takeOver();
   },
-  'side by side': async (rig, load, takeOver) => {
-    await load.during(Promise.all([rig.add('worker'), rig.add('both')]).then(takeOver), ONE_OF_EACH, RATE / 3);
+  'side by side': async (testbed, load, takeOver) => {
+    await load.during(Promise.all([testbed.add('worker'), testbed.add('both')]).then(takeOver), ONE_OF_EACH, RATE / 3);
     await sellOneOfEach(load);
-    await until('the last events were sent', () => load.courier.hasDelivered());
-    const old = rig.instance('both-1');
+    await until('the last events were sent', () => load.webhooks.hasDelivered());
+    const old = testbed.instance('both-1');
     old.inRotation = false;
     await old.end('SIGTERM');
   },
@@ -43,30 +43,30 @@ const WAYS: Record<string, Replace> = {
 export const upgrade: Scenario = {
   summary: `from the real ${LAST_RELEASE.version}, which is killed first, or runs on beside this checkout`,
   limitMinutes: 12,
-  run: async ({ seed, keep }, verdict) => {
+  run: async ({ seed, keep }, report) => {
     const release = lastReleaseCommand();
     // At once, since each mostly waits.
     const parts = Object.entries(WAYS).map(([way, replace]) =>
-      withRig({ seed, keep, release, hooks: true, roles: ['both'] }, async (rig) => {
-        const part = new Verdict(way);
-        await upgradeBy(replace, rig, part).finally(() => verdict.include(part));
+      withTestbed({ seed, keep, release, hooks: true, roles: ['both'] }, async (testbed) => {
+        const part = new Report(way);
+        await upgradeBy(replace, testbed, part).finally(() => report.include(part));
       }),
     );
     await Promise.all(parts);
   },
 };
 
-async function upgradeBy(replace: Replace, rig: Rig, verdict: Verdict): Promise<void> {
-  const load = new Load(rig);
-  load.courier.start();
-  await migrateUnderLoad(rig, load, verdict);
-  const open = await leaveWorkOpen(rig, load);
-  await replace(rig, load, () => checkTakeOver(rig, open, verdict));
+async function upgradeBy(replace: Replace, testbed: Testbed, report: Report): Promise<void> {
+  const load = new Load(testbed);
+  load.webhooks.start();
+  await migrateUnderLoad(testbed, load, report);
+  const open = await leaveWorkOpen(testbed, load);
+  await replace(testbed, load, () => checkTakeOver(testbed, open, report));
   await sellOneOfEach(load);
-  await checkFinished(rig, open, verdict);
+  await checkFinished(testbed, open, report);
   // This also finds the old release's subscribers, about whom Stripe has sent nothing since, with their access.
-  await auditOutcomes(rig, load, verdict, { patienceSeconds: PATIENCE_SECONDS });
-  checkRefusals(load.courier.deliveries, rig.timeline, verdict);
+  await auditOutcomes(testbed, load, report, { patienceSeconds: PATIENCE_SECONDS });
+  checkRefusals(load.webhooks.deliveries, testbed.timeline, report);
 }
 
 function sellOneOfEach(load: Load): Promise<void> {
@@ -74,39 +74,39 @@ function sellOneOfEach(load: Load): Promise<void> {
 }
 
 /** The old release alone sells before, during and after the new `migrate`. */
-async function migrateUnderLoad(rig: Rig, load: Load, verdict: Verdict): Promise<void> {
+async function migrateUnderLoad(testbed: Testbed, load: Load, report: Report): Promise<void> {
   await sellOneOfEach(load);
-  await until('the first sales were stored', () => hasCaughtUp(rig, load));
-  const migrated = rig.paidonce('migrate');
+  await until('the first sales were stored', () => hasCaughtUp(testbed, load));
+  const migrated = testbed.paidonce('migrate');
   await load.during(migrated, ONE_OF_EACH, RATE);
   if ((await migrated) !== 0) throw new Error('The new `paidonce migrate` failed.');
   await sellOneOfEach(load);
-  await auditOutcomes(rig, load, verdict, { patienceSeconds: PATIENCE_SECONDS });
-  const failures = rig.instance('both-1').logLines(/"level":"(warn|error)"/);
-  verdict.rule('warnings of the old release on the new schema', failures);
-  verdict.rule('requests of the app that the old release refused', load.app.refusals);
+  await auditOutcomes(testbed, load, report, { patienceSeconds: PATIENCE_SECONDS });
+  const failures = testbed.instance('both-1').logLines(/"level":"(warn|error)"/);
+  report.rule('warnings of the old release on the new schema', failures);
+  report.rule('requests of the app that the old release refused', load.app.refusals);
 }
 
-async function checkTakeOver(rig: Rig, open: OpenWork[], verdict: Verdict): Promise<void> {
-  const { workflow, schedule } = rig.workflows;
+async function checkTakeOver(testbed: Testbed, open: OpenWork[], report: Report): Promise<void> {
+  const { workflow, schedule } = testbed.workflows;
   const isNew = ({ taskQueue }: { taskQueue: string }): boolean => taskQueue.endsWith(taskQueueOf(''));
   const [workflows, schedules] = await Promise.all([
     neverTrueOf(open, async ({ workflowId }) => isNew(await workflow.getHandle(workflowId).describe())),
-    neverTrueOf(await scheduleIds(rig), async (id) => isNew((await schedule.getHandle(id).describe()).action)),
+    neverTrueOf(await scheduleIds(testbed), async (id) => isNew((await schedule.getHandle(id).describe()).action)),
   ]);
-  verdict.rule('open workflows not taken over', workflows.map(nameOf));
-  verdict.rule('Schedules left on the old task queue', schedules);
+  report.rule('open workflows not taken over', workflows.map(nameOf));
+  report.rule('Schedules left on the old task queue', schedules);
   for (const { letGo } of open) await letGo();
 }
 
-async function checkFinished(rig: Rig, open: OpenWork[], verdict: Verdict): Promise<void> {
+async function checkFinished(testbed: Testbed, open: OpenWork[], report: Report): Promise<void> {
   const unfinished = await neverTrueOf(open, async ({ workflowId }) => {
-    return (await rig.workflows.workflow.getHandle(workflowId).describe()).status.name === 'COMPLETED';
+    return (await testbed.workflows.workflow.getHandle(workflowId).describe()).status.name === 'COMPLETED';
   });
-  verdict.rule('open workflows not finished', unfinished.map(nameOf));
-  const backfills = await rig.query(`select from paidonce.runs where plan ->> 'kind' = 'backfill'`);
-  const counts = { backfills: backfills.length, reports: rig.services.inbox.received({ kind: 'report' }).length };
-  verdict.rule(
+  report.rule('open workflows not finished', unfinished.map(nameOf));
+  const backfills = await testbed.query(`select from paidonce.runs where plan ->> 'kind' = 'backfill'`);
+  const counts = { backfills: backfills.length, reports: testbed.services.inbox.received({ kind: 'report' }).length };
+  report.rule(
     'backfills or reports not done once',
     Object.entries(counts).flatMap(([name, count]) => (count === 1 ? [] : `${count} ${name}`)),
   );

@@ -27,7 +27,7 @@ export const API_TOKEN = `${PLANTED.secret}-token`;
 /** The one setting that differs from the defaults. At 20 a second the limiter would be all that a run measures. */
 const STRIPE_MAX_RPS = '200';
 
-export interface RigOptions {
+export interface TestbedOptions {
   seed: string;
   /** One process for each. They are named `api-1`, `api-2`, `worker-1` and so on. */
   roles: readonly Role[];
@@ -52,18 +52,21 @@ interface Services {
   proxies: Record<'postgres' | 'temporal' | 'stripe', TcpProxy>;
 }
 
-/** Runs the work on a fresh rig, and takes the rig down whatever happens. */
-export async function withRig<Result>(options: RigOptions, work: (rig: Rig) => Promise<Result>): Promise<Result> {
+/** Runs the work on a fresh testbed, and takes the testbed down whatever happens. */
+export async function withTestbed<Result>(
+  options: TestbedOptions,
+  work: (testbed: Testbed) => Promise<Result>,
+): Promise<Result> {
   const folder = await mkdtemp(join(tmpdir(), 'paidonce-chaos-'));
   if (options.keep) console.error(`Logs and data are kept in ${folder}`);
   else reapOnExit({ folder });
   const command = await install(folder, options.patches ?? []);
-  const rig = new Rig(options, folder, command, await startServices(folder, options.seed));
+  const testbed = new Testbed(options, folder, command, await startServices(folder, options.seed));
   try {
-    await rig.start();
-    return await work(rig);
+    await testbed.start();
+    return await work(testbed);
   } finally {
-    await rig.stop();
+    await testbed.stop();
   }
 }
 
@@ -83,7 +86,7 @@ async function startServices(folder: string, seed: string): Promise<Services> {
 }
 
 /** The real processes of one run, all on loopback. */
-export class Rig {
+export class Testbed {
   readonly instances: Instance[] = [];
   readonly timeline = new Timeline();
   readonly leaks: Leaks;
@@ -95,7 +98,7 @@ export class Rig {
   readonly stopped = this.stopping.signal;
 
   constructor(
-    readonly options: RigOptions,
+    readonly options: TestbedOptions,
     readonly folder: string,
     private readonly command: string,
     readonly services: Services,

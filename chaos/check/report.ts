@@ -3,7 +3,7 @@ const EXAMPLES_SHOWN = 5;
 const LABEL_WIDTH = 62;
 
 /** The figures of a run, and the cases that broke each rule. */
-export class Verdict {
+export class Report {
   private readonly figures = new Map<string, string | number>();
   private readonly rules = new Map<string, Set<string>>();
 
@@ -19,7 +19,7 @@ export class Verdict {
   }
 
   /** Takes in the figures and cases of one part of the run. */
-  include(part: Verdict): void {
+  include(part: Report): void {
     for (const [label, value] of part.figures) this.figure(`${part.title}: ${label.trim()}`, value);
     for (const [label, cases] of part.rules)
       this.rule(

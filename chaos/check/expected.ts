@@ -26,20 +26,20 @@ export interface Sale {
   disputes: Stripe.Dispute[];
 }
 
-export interface Books {
+export interface Expected {
   sales: Sale[];
   /** Quantities by account, then by feature. */
   access: Map<string, Record<string, number>>;
 }
 
-export function readBooks(stripe: Simulator, appOrders: Iterable<AppOrder>): Books {
-  const books = new Bookkeeper(stripe);
+export function workOutExpected(stripe: Simulator, appOrders: Iterable<AppOrder>): Expected {
+  const expected = new Expectations(stripe);
   for (const session of stripe.all('checkout.session')) {
-    if (session.mode === 'payment') books.checkout(session);
-    else books.subscription(session);
+    if (session.mode === 'payment') expected.checkout(session);
+    else expected.subscription(session);
   }
-  for (const order of appOrders) books.registered(order);
-  return books;
+  for (const order of appOrders) expected.registered(order);
+  return expected;
 }
 
 export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
@@ -55,7 +55,7 @@ export function intentsByOrder(stripe: Simulator): Map<string | undefined, Strip
   return groupBy(stripe.all('payment_intent'), (intent) => intent.metadata.paidonce_order);
 }
 
-class Bookkeeper implements Books {
+class Expectations implements Expected {
   readonly sales: Sale[] = [];
   readonly access = new Map<string, Record<string, number>>();
   private readonly refunds;

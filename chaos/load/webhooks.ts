@@ -1,8 +1,8 @@
 import type Stripe from 'stripe';
 import type { Random } from '../../src/testing/simulator/state/random.js';
-import type { Exchange } from '../rig/balancer.js';
-import type { Rig } from '../rig/rig.js';
-import { pause } from '../rig/waiting.js';
+import type { Exchange } from '../testbed/balancer.js';
+import type { Testbed } from '../testbed/testbed.js';
+import { pause } from '../testbed/waiting.js';
 
 const COLLECT_EVERY_MS = 50;
 /** Stripe waits minutes to hours, which no run can. */
@@ -12,7 +12,7 @@ const DELAY = { usualSeconds: 1, lateShare: 0.03, lateSeconds: 10 };
 const REPEATED_SHARE = 0.1;
 
 /** Stands in for Stripe's sender, and keeps the outcome of every delivery. */
-export class Courier {
+export class WebhookSender {
   readonly deliveries: Exchange[] = [];
   readonly acknowledged = new Set<string>();
   neverSent = 0;
@@ -20,32 +20,32 @@ export class Courier {
   private readonly underWay = new Set<{ since: number }>();
   private readonly random: Random;
 
-  constructor(private readonly rig: Rig) {
-    this.random = rig.random('courier');
+  constructor(private readonly testbed: Testbed) {
+    this.random = testbed.random('deliveries');
   }
 
   /** From now on sends every new event: late, out of order, and some twice. */
   start(): void {
     const timer = setInterval(() => this.collect(), COLLECT_EVERY_MS);
-    this.rig.stopped.addEventListener('abort', () => clearInterval(timer));
+    this.testbed.stopped.addEventListener('abort', () => clearInterval(timer));
   }
 
   withhold(events: Stripe.Event[]): void {
-    this.rig.services.stripe.drop(events);
+    this.testbed.services.stripe.drop(events);
     this.neverSent += events.length;
   }
 
   /** Whether every event made up to that time has been acknowledged. */
   hasDelivered(until = Number.POSITIVE_INFINITY): boolean {
-    const waiting = until === Number.POSITIVE_INFINITY && this.rig.services.stripe.undelivered().length > 0;
+    const waiting = until === Number.POSITIVE_INFINITY && this.testbed.services.stripe.undelivered().length > 0;
     return !waiting && ![...this.underWay].some(({ since }) => since <= until);
   }
 
   /** Sends one event until it is acknowledged, with a fresh signature each time. */
   async deliver(event: Stripe.Event, afterSeconds = 0): Promise<void> {
-    const { balancer, services, stopped } = this.rig;
-    const parcel = { since: Date.now() };
-    this.underWay.add(parcel);
+    const { balancer, services, stopped } = this.testbed;
+    const delivery = { since: Date.now() };
+    this.underWay.add(delivery);
     services.stripe.drop(event);
     if (afterSeconds > 0) await pause(afterSeconds);
     const body = JSON.stringify(event, null, 2);
@@ -59,14 +59,14 @@ export class Courier {
       }
       await pause(Math.min(RETRY_SECONDS.first * 2 ** tries, RETRY_SECONDS.longest));
     }
-    this.underWay.delete(parcel);
+    this.underWay.delete(delivery);
   }
 
   private collect(): void {
     const { random } = this;
     const delay = (): number =>
       random.fraction() * (random.fraction() < DELAY.lateShare ? DELAY.lateSeconds : DELAY.usualSeconds);
-    for (const event of this.rig.services.stripe.undelivered()) {
+    for (const event of this.testbed.services.stripe.undelivered()) {
       void this.deliver(event, delay());
       if (random.fraction() < REPEATED_SHARE) void this.deliver(event, delay());
     }

@@ -1,0 +1,92 @@
+import { auditEverything, hasFinished } from '../check/audit.js';
+import type { Report } from '../check/report.js';
+import { FAULTS, LONGEST_FREEZE } from '../faults/faults.js';
+import { inWaves, oneByOne } from '../faults/schedule.js';
+import { Load } from '../load/load.js';
+import { EVERYTHING } from '../load/purchases.js';
+import { type Testbed, withTestbed } from '../testbed/testbed.js';
+import { comesTrue, pause } from '../testbed/waiting.js';
+import { type Choices, type Scenario, secondsSince } from './scenario.js';
+
+const BACKLOG_LIMIT_SECONDS = 60;
+/** Past the limit, so that a miss has a figure too. */
+const BACKLOG_PATIENCE_SECONDS = 300;
+/** Lets the first purchases get under way, so that the first fault has work to break. */
+export const WARM_UP_SECONDS = 3;
+
+export const TWO_OF_EACH = { roles: ['api', 'api', 'worker', 'worker'] as const, proxied: ['api-1', 'worker-1'] };
+export const QUICK_WAVES = { size: 3, seconds: 4, everySeconds: 5 };
+
+interface FaultRun {
+  purchases: number;
+  rate: number;
+  strike(testbed: Testbed): Promise<void>;
+}
+
+export const quick: Scenario = {
+  summary: 'the mixed load through one of each fault, overlapping',
+  limitMinutes: 10,
+  run: (choices, report) =>
+    runThroughFaults(choices, report, {
+      purchases: 200,
+      rate: 3,
+      // The faults of processes come first in the list, so the leases that they leave lapse during the rest.
+      strike: (testbed) => inWaves(testbed, FAULTS, QUICK_WAVES),
+    }),
+};
+
+export const full: Scenario = {
+  summary: '10,000 purchases through each fault alone, then three of each overlapping',
+  limitMinutes: 45,
+  run: (choices, report) =>
+    runThroughFaults(choices, report, {
+      purchases: 10_000,
+      rate: 13,
+      strike: async (testbed) => {
+        await oneByOne(testbed, [...FAULTS, LONGEST_FREEZE], 3, 2);
+        const random = testbed.random('faults');
+        const rounds = [[...FAULTS, LONGEST_FREEZE], FAULTS, FAULTS].flatMap((faults) => random.shuffled(faults));
+        await inWaves(testbed, rounds, { size: 3, seconds: 4, everySeconds: 16 });
+      },
+    }),
+};
+
+function runThroughFaults({ seed, keep, ...chosen }: Choices, report: Report, run: FaultRun): Promise<void> {
+  const { purchases = run.purchases, rate = run.rate } = chosen;
+  return withTestbed({ seed, keep, hooks: true, ...TWO_OF_EACH }, async (testbed) => {
+    const load = new Load(testbed);
+    load.webhooks.start();
+    report.figure('purchases begun a second', rate);
+    const mended = pause(WARM_UP_SECONDS).then(() => run.strike(testbed));
+    const cleared = mended.then(() => timeBacklog(testbed, load, report));
+    // On a machine too slow for the rate, more load would only keep the run from ending.
+    const judged = Promise.race([cleared, mended.then(() => pause(BACKLOG_LIMIT_SECONDS))]);
+    await Promise.all([load.during(judged, EVERYTHING, rate, purchases), cleared]);
+    const { episodes, resets } = testbed.timeline;
+    const overlapping = episodes.filter(({ from, to }) => testbed.timeline.between(from, to).length > 1);
+    report.figure('faults', `${episodes.length}, of which ${overlapping.length} overlapped another`);
+    report.figure('workflows reset', resets);
+    await auditEverything(testbed, load, report);
+  });
+}
+
+/** From the end of the last fault until all that was made before it is finished. The load goes on meanwhile. */
+async function timeBacklog(testbed: Testbed, load: Load, report: Report): Promise<void> {
+  const mendedAt = Date.now();
+  await comesTrue(() => load.webhooks.hasDelivered(mendedAt), BACKLOG_PATIENCE_SECONDS);
+  const deliveredAt = new Date();
+  await comesTrue(() => hasFinished(testbed, deliveredAt), BACKLOG_PATIENCE_SECONDS);
+  const seconds = secondsSince(mendedAt);
+  report.figure('seconds for the backlog to clear after the last fault', seconds);
+  const late = seconds > BACKLOG_LIMIT_SECONDS ? [`${seconds} s`, ...(await lastToFinish(testbed, deliveredAt))] : [];
+  report.rule(`backlog left after ${BACKLOG_LIMIT_SECONDS} s`, late);
+}
+
+async function lastToFinish(testbed: Testbed, receivedBy: Date): Promise<string[]> {
+  const rows = await testbed.query<{ line: string }>(
+    `select format('%s %s, received %s, finished %s: %s', event_type, event_id, received_at, processed_at, outcome) as line
+     from paidonce.stripe_events where received_at <= $1 order by processed_at desc limit 3`,
+    [receivedBy],
+  );
+  return rows.map((row) => row.line);
+}
