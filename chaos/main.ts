@@ -5,6 +5,7 @@ import { databaseOutage } from './scenarios/database-outage.js';
 import { isolation } from './scenarios/isolation.js';
 import { overload } from './scenarios/overload.js';
 import { rollingRestart } from './scenarios/rolling-restart.js';
+import { rollingUpgrade } from './scenarios/rolling-upgrade.js';
 import { safeguards } from './scenarios/safeguards.js';
 import { type Choices, type Scenario, secondsSince } from './scenarios/scenario.js';
 import { textbook } from './scenarios/textbook.js';
@@ -18,6 +19,7 @@ const SCENARIOS: Record<string, Scenario> = {
   'database-outage': databaseOutage,
   isolation,
   upgrade,
+  'rolling-upgrade': rollingUpgrade,
   safeguards,
   textbook,
 };

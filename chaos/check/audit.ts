@@ -1,11 +1,13 @@
 import type { Load } from '../load/load.js';
 import type { Testbed } from '../testbed/testbed.js';
 import { comesTrue } from '../testbed/waiting.js';
+import { checkCredits, creditsAreAtRest } from './credits.js';
 import { workOutExpected } from './expected.js';
 import { checkAccess, checkHooks, checkLedger, checkMails, checkMoney, checkOrders, type Grant } from './outcomes.js';
 import { checkRefusals } from './refusals.js';
 import { checkRepeatedMails } from './repeated-mails.js';
 import type { Report } from './report.js';
+import { checkSelling } from './selling.js';
 
 const MEMORY_LIMIT_MB = 500;
 /** Well past the longest lease and back-off. Whatever is unfinished then counts as lost. */
@@ -14,6 +16,8 @@ const PATIENCE_SECONDS = 180;
 export interface Exceptions {
   /** Events that can never succeed. */
   stuck?: string[];
+  /** Purchases that stay unfulfilled until `release` is called, which happens after the first comparison. */
+  waiting?: { eventIds: string[]; accounts: string[]; release(): Promise<void> };
   patienceSeconds?: number;
 }
 
@@ -45,25 +49,34 @@ export async function auditOutcomes(
   report: Report,
   exceptions: Exceptions = {},
 ): Promise<void> {
-  const { stuck = [], patienceSeconds = PATIENCE_SECONDS } = exceptions;
-  const compare = async (skipped: Set<string>): Promise<void> => {
-    await comesTrue(() => hasCaughtUp(testbed, load, stuck), patienceSeconds);
-    await checkLedger(testbed, load, report, stuck);
-    await compareWithStripe(testbed, load, skipped, report);
+  const { stuck = [], waiting, patienceSeconds = PATIENCE_SECONDS } = exceptions;
+  const compare = async (skippedEvents: string[], skippedAccounts: string[]): Promise<void> => {
+    // A top-up passes from its balance to the ledger and back, so the balances are asked on both sides.
+    const isAtRest = async (): Promise<boolean> =>
+      (await creditsAreAtRest(testbed)) &&
+      (await hasCaughtUp(testbed, load, skippedEvents)) &&
+      (await creditsAreAtRest(testbed));
+    await comesTrue(isAtRest, patienceSeconds);
+    await checkLedger(testbed, load, report, skippedEvents);
+    await compareWithStripe(testbed, load, new Set(skippedAccounts), report);
   };
   report.figure('purchases', load.began.size);
   report.figure('events acknowledged', load.webhooks.acknowledged.size);
   // First without reconciliation, which would mend a fault of the webhook path and so hide it.
-  await compare(load.leftToReconciliation);
+  await compare([...stuck, ...(waiting?.eventIds ?? [])], [...load.leftToReconciliation, ...(waiting?.accounts ?? [])]);
+  if (waiting) {
+    await waiting.release();
+    await compare(stuck, [...load.leftToReconciliation]);
+  }
   if (load.leftToReconciliation.size > 0) {
     report.figure('events never sent, and left to `paidonce reconcile`', load.webhooks.neverSent);
     // Its exit code says nothing here, since the load's bounced refunds are open findings.
     await testbed.paidonce('reconcile');
-    await compare(new Set());
+    await compare(stuck, []);
   }
   report.figure('events acknowledged', load.webhooks.acknowledged.size);
   checkRepeatedMails(testbed.services.inbox.received(), testbed.timeline, report);
-  report.rule('unexpected answers to the app', load.app.surprises);
+  report.rule('unexpected answers to the app', load.app.client.surprises);
   report.rule(
     'processes that crashed',
     testbed.instances.flatMap((instance) => instance.crashes),
@@ -72,14 +85,16 @@ export async function auditOutcomes(
 
 async function compareWithStripe(testbed: Testbed, load: Load, skipped: Set<string>, report: Report): Promise<void> {
   const { stripe, inbox } = testbed.services;
-  const expected = workOutExpected(stripe, load.app.orders.values());
+  const expected = workOutExpected(stripe, load.app);
   const sales = expected.sales.filter((sale) => !skipped.has(sale.account));
   report.figure('payments collected', expected.sales.filter((sale) => sale.collected).length);
-  report.figure('orders that paidonce was asked to charge', load.app.orders.size);
+  report.figure('orders that paidonce was asked to charge', load.app.orders.registered.length);
   checkMoney(testbed, load, report);
   await checkOrders(testbed, sales, report);
   checkAccess(expected, await testbed.query<Grant>('select * from paidonce.entitlements'), skipped, report);
   checkMails(sales, inbox.received(), report);
+  checkSelling(stripe, load.app.selling, testbed.timeline, report);
+  await checkCredits(testbed, load.app.credits, expected, report);
   if (testbed.options.hooks) await checkHooks(testbed, expected, sales, report);
 }
 

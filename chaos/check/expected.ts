@@ -1,119 +1,135 @@
 // What should be true, worked out from Stripe's objects and the app's own notes. It uses none of the product's code.
 import type Stripe from 'stripe';
 import type { Simulator } from '../../src/testing/simulator/index.js';
-import type { AppOrder } from '../load/app.js';
-
-/** What one unit of each price gives, written out a second time on purpose. */
-const GIVES: Record<string, [feature: string, amount: number]> = {
-  price_pro: ['pro', 1],
-  price_seats: ['seats', 5],
-  price_plan: ['plan', 1],
-  price_weekly: ['plan', 1],
-};
-/** No renewal of a run failed long enough ago for its grace to be over. */
-const STATUSES_WITH_ACCESS = ['trialing', 'active', 'past_due'];
-
-/** A Checkout, a registered order or a paid invoice. */
-export interface Sale {
-  /** Of its Session, order or invoice. */
-  id: string;
-  account: string;
-  email: string;
-  status: string;
-  collected: boolean;
-  amountRefunded: number;
-  refunds: Stripe.Refund[];
-  disputes: Stripe.Dispute[];
-}
+import type { App } from '../load/app/app.js';
+import type { AgreedTopUp } from '../load/app/credits.js';
+import { creditsOf, featuresOf, type Item } from './catalog.js';
+import { groupBy } from './lists.js';
+import { allowancePaidFor, type Bill, type CreditSupply, planPaidFor } from './paid-plans.js';
+import { type Owner, Payments, refundedShare, type Sale } from './sales.js';
 
 export interface Expected {
   sales: Sale[];
   /** Quantities by account, then by feature. */
   access: Map<string, Record<string, number>>;
+  /** By account. */
+  credits: Map<string, CreditSupply>;
+  /** By account, the PaymentIntents with which an auto top-up tried its card. */
+  topUps: Map<string, Stripe.PaymentIntent[]>;
 }
 
-export function workOutExpected(stripe: Simulator, appOrders: Iterable<AppOrder>): Expected {
+export const NO_CREDITS: CreditSupply = { sold: 0, granted: 0, refundable: 0 };
+
+export function workOutExpected(stripe: Simulator, app: App): Expected {
   const expected = new Expectations(stripe);
   for (const session of stripe.all('checkout.session')) {
+    if (session.status !== 'complete') continue;
     if (session.mode === 'payment') expected.checkout(session);
     else expected.subscription(session);
   }
-  for (const order of appOrders) expected.registered(order);
+  for (const order of app.orders.registered) expected.registered(order.id, order, 'price_pro');
+  for (const topUp of app.credits.topUps) expected.autoTopUp(topUp);
   return expected;
-}
-
-export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
 }
 
 export function intentsByOrder(stripe: Simulator): Map<string | undefined, Stripe.PaymentIntent[]> {
   return groupBy(stripe.all('payment_intent'), (intent) => intent.metadata.paidonce_order);
 }
 
+export function invoicesBySubscription(stripe: Simulator): Map<unknown, Stripe.Invoice[]> {
+  return groupBy(stripe.all('invoice'), (invoice) => invoice.parent?.subscription_details?.subscription);
+}
+
 class Expectations implements Expected {
   readonly sales: Sale[] = [];
   readonly access = new Map<string, Record<string, number>>();
-  private readonly refunds;
-  private readonly disputes;
-  private readonly invoices;
-  private readonly intents;
+  readonly credits = new Map<string, CreditSupply>();
+  readonly topUps = new Map<string, Stripe.PaymentIntent[]>();
+  private readonly payments: Payments;
+  private readonly invoices: Map<unknown, Stripe.Invoice[]>;
+  private readonly invoicePayments: Map<unknown, Stripe.InvoicePayment[]>;
+  private readonly intents: Map<string | undefined, Stripe.PaymentIntent[]>;
+  /** Those of registered orders, by the account that their Stripe customer names. */
+  private readonly triedIntents: Map<string | undefined, Stripe.PaymentIntent[]>;
 
   constructor(private readonly stripe: Simulator) {
-    this.refunds = groupBy(stripe.all('refund'), (refund) => refund.payment_intent);
-    this.disputes = groupBy(stripe.all('dispute'), (dispute) => dispute.payment_intent);
-    this.invoices = groupBy(stripe.all('invoice'), (invoice) => invoice.parent?.subscription_details?.subscription);
+    this.payments = new Payments(stripe.all('refund'), stripe.all('dispute'));
+    this.invoices = invoicesBySubscription(stripe);
+    this.invoicePayments = groupBy(stripe.all('invoice_payment'), (payment) => payment.invoice);
     this.intents = intentsByOrder(stripe);
+    this.triedIntents = groupBy(
+      stripe.all('payment_intent').filter((intent) => intent.metadata.paidonce_order && intent.latest_charge),
+      ({ customer }) => stripe.get('customer', customer as string).metadata.account_id,
+    );
   }
 
   checkout(session: Stripe.Checkout.Session): void {
-    const buyer = buyerOf(session);
     const intent = this.stripe.get('payment_intent', session.payment_intent as string);
-    if (this.sale({ id: session.id, ...buyer }, intent) !== 'paid') return;
-    for (const { price, quantity } of this.stripe.lineItems(session)) this.give(buyer.account, price?.id, quantity);
+    const sale = this.addSale(session.id, ownerOf(session), intent);
+    for (const { price, quantity } of this.stripe.lineItems(session))
+      this.giveOneOff(sale, { price: price?.id ?? '', quantity: quantity ?? 1 });
   }
 
-  registered({ id, account, email }: AppOrder): void {
+  registered(id: string, owner: Owner, price: string): void {
     const intents = this.intents.get(id) ?? [];
     const tried = intents.find(({ status }) => status === 'succeeded') ?? intents.find((each) => each.latest_charge);
-    if (this.sale({ id, account, email }, tried) === 'paid') this.give(account, 'price_pro', 1);
+    this.giveOneOff(this.addSale(id, owner, tried), { price, quantity: 1 });
+  }
+
+  autoTopUp(topUp: AgreedTopUp): void {
+    const intents = this.triedIntents.get(topUp.account) ?? [];
+    this.topUps.set(topUp.account, intents);
+    for (const id of new Set(intents.map((intent) => intent.metadata.paidonce_order as string)))
+      this.registered(id, topUp, topUp.price);
   }
 
   subscription(session: Stripe.Checkout.Session): void {
-    const buyer = buyerOf(session);
-    const { id, status, items } = this.stripe.get('subscription', session.subscription as string);
-    for (const invoice of this.invoices.get(id) ?? []) {
-      const paid = { status: 'paid', collected: true, amountRefunded: 0, refunds: [], disputes: [] };
-      if (invoice.status === 'paid') this.sales.push({ id: invoice.id, ...buyer, ...paid });
+    const owner = ownerOf(session);
+    const subscription = this.stripe.get('subscription', session.subscription as string);
+    const bills = (this.invoices.get(subscription.id) ?? []).map((invoice) => this.bill(invoice, owner));
+    const plan = planPaidFor(subscription, bills, Date.now() / 1000);
+    if (plan) this.giveFeatures(owner.account, plan);
+    this.giveCredits(owner.account, allowancePaidFor(subscription, bills));
+  }
+
+  private bill(invoice: Stripe.Invoice, owner: Owner): Bill {
+    const paid = this.invoicePayments.get(invoice.id)?.find(({ status }) => status === 'paid');
+    const intent = paid && this.stripe.get('payment_intent', paid.payment.payment_intent as string);
+    return { invoice, sale: intent && this.addSale(invoice.id, owner, intent) };
+  }
+
+  private addSale(id: string, owner: Owner, intent: Stripe.PaymentIntent | undefined): Sale {
+    const sale = this.payments.sale(id, owner, intent);
+    this.sales.push(sale);
+    return sale;
+  }
+
+  private giveOneOff(sale: Sale, item: Item): void {
+    if (!sale.collected) return;
+    if (sale.status === 'paid') this.giveFeatures(sale.account, item);
+    const sold = creditsOf(item);
+    const granted = sale.status === 'disputed' ? 0 : sold - refundedShare(sale, sold);
+    this.giveCredits(sale.account, { sold, granted, refundable: 0 });
+  }
+
+  private giveFeatures(account: string, item: Item): void {
+    for (const [feature, amount] of featuresOf(item)) {
+      const features = this.access.get(account) ?? {};
+      this.access.set(account, { ...features, [feature]: (features[feature] ?? 0) + amount });
     }
-    if (!STATUSES_WITH_ACCESS.includes(status)) return;
-    for (const { price, quantity } of items.data) this.give(buyer.account, price.id, quantity);
   }
 
-  private sale(whose: Pick<Sale, 'id' | 'account' | 'email'>, intent: Stripe.PaymentIntent | undefined): string {
-    const refunds = (intent && this.refunds.get(intent.id)) ?? [];
-    const disputes = (intent && this.disputes.get(intent.id)) ?? [];
-    const amountRefunded = refunds.reduce((sum, { status, amount }) => sum + (status === 'failed' ? 0 : amount), 0);
-    const collected = intent?.status === 'succeeded';
-    let status = 'paid';
-    if (!collected) status = intent?.last_payment_error ? 'failed' : 'pending';
-    else if (disputes.some((dispute) => dispute.status !== 'won')) status = 'disputed';
-    else if (amountRefunded >= intent.amount) status = 'refunded';
-    this.sales.push({ ...whose, status, collected, amountRefunded, refunds, disputes });
-    return status;
-  }
-
-  private give(account: string, price = '', quantity?: number | null): void {
-    const [feature, amount] = GIVES[price] ?? [price, 1];
-    const features = this.access.get(account) ?? {};
-    this.access.set(account, { ...features, [feature]: (features[feature] ?? 0) + amount * (quantity ?? 1) });
+  private giveCredits(account: string, more: CreditSupply): void {
+    if (more.sold === 0) return;
+    const { sold, granted, refundable } = this.credits.get(account) ?? NO_CREDITS;
+    this.credits.set(account, {
+      sold: sold + more.sold,
+      granted: granted + more.granted,
+      refundable: refundable + more.refundable,
+    });
   }
 }
 
-function buyerOf(session: Stripe.Checkout.Session): Pick<Sale, 'account' | 'email'> {
-  return { account: session.client_reference_id ?? '', email: session.customer_details?.email ?? '' };
+function ownerOf({ metadata, client_reference_id, customer_details }: Stripe.Checkout.Session): Owner {
+  return { account: metadata?.account_id ?? client_reference_id ?? '', email: customer_details?.email ?? '' };
 }

@@ -1,26 +1,12 @@
 // Compares what is expected with the database and the inbox.
-import { isDeepStrictEqual } from 'node:util';
 import type { ReceivedMail } from '../../src/testing/services/index.js';
 import type { Load } from '../load/load.js';
 import type { Testbed } from '../testbed/testbed.js';
-import { type Expected, groupBy, intentsByOrder, type Sale } from './expected.js';
+import { type Expected, intentsByOrder } from './expected.js';
+import { differences, groupBy, sum } from './lists.js';
 import type { Report } from './report.js';
-
-export const RULES = {
-  lost: 'acknowledged events lost or unfinished',
-  chargedTwice: 'orders charged twice, or a wrong amount',
-  notCharged: 'accepted charges never made',
-  triedUnasked: 'cards tried more often than the app asked',
-  secondIntent: 'second intents while Stripe knew the key',
-  wrongOrder: 'orders missing, doubled or in a wrong state',
-  wrongAccess: 'accounts with wrong access',
-  missingMail: 'receipts or refund mails missing',
-  extraMail: 'mails not owed, or repeated under a new Message-ID',
-  repeatedMail: "mails repeated outside promise 4's window",
-  hookTwice: 'transactional hooks run twice, or not owed',
-  hookMissing: 'transactional hooks not run',
-  refused: 'deliveries refused with API and database up',
-};
+import { RULES } from './rules.js';
+import type { Sale } from './sales.js';
 
 /** The SDK resends within a second. The rest allows for a busy machine. */
 const SDK_RESEND_MS = 2_000;
@@ -31,13 +17,14 @@ export interface Grant {
   quantity: number;
 }
 
-export async function checkLedger(testbed: Testbed, load: Load, report: Report, mayBeStuck: string[]): Promise<void> {
+export async function checkLedger(testbed: Testbed, load: Load, report: Report, stuck: string[]): Promise<void> {
   const rows = await testbed.query<{ event_id: string; status: string; last_error: string | null }>(
     'select event_id, status, last_error from paidonce.stripe_events',
   );
   const recorded = new Set(rows.map((row) => row.event_id));
+  const mayBeStuck = new Set(stuck);
   const unfinished = rows.filter(
-    (row) => !['done', 'covered', 'ignored'].includes(row.status) && !mayBeStuck.includes(row.event_id),
+    (row) => !['done', 'covered', 'ignored'].includes(row.status) && !mayBeStuck.has(row.event_id),
   );
   report.rule(RULES.lost, [
     ...[...load.webhooks.acknowledged].filter((id) => !recorded.has(id)).map((id) => `${id} is not in the ledger`),
@@ -48,9 +35,9 @@ export async function checkLedger(testbed: Testbed, load: Load, report: Report, 
 export function checkMoney(testbed: Testbed, load: Load, report: Report): void {
   const { stripe } = testbed.services;
   const intents = intentsByOrder(stripe);
-  const orders = [...load.app.orders.values()].map((order) => {
+  const orders = load.app.orders.registered.map((order) => {
     const own = intents.get(order.id) ?? [];
-    const taken = own.reduce((sum, intent) => sum + intent.amount_received, 0);
+    const taken = sum(own, (intent) => intent.amount_received);
     return { ...order, own, taken, tries: stripe.moneyTaken(order.id).confirms };
   });
   const rule = (label: string, isWrong: (order: (typeof orders)[number]) => boolean): void =>
@@ -71,13 +58,13 @@ export function checkMoney(testbed: Testbed, load: Load, report: Report): void {
   );
   rule(RULES.secondIntent, ({ own }) => {
     const [first = 0, last = 0] = [own[0], own.at(-1)].map((intent) => (intent?.created ?? 0) * 1000);
-    return own.length > 1 && !keysWereForgotten(testbed, first, last + 1000);
+    return own.length > 1 && !testbed.timeline.forgotKeys(first, last + 1000);
   });
 }
 
 /**
  * The fault forgets keys at once, where Stripe keeps them for a day. So it can forget one between a confirm and the
- * SDK's own resend of it, which no real account can. A second decline is excused for that alone; money never is.
+ * SDK's own resend of it, which no real account can. A second decline is excused for that alone; a second payment never is.
  */
 function resentAsKeyVanished(testbed: Testbed, intents: { id: string }[]): number {
   const confirms = testbed.services.stripe.requests.filter(({ path }) =>
@@ -86,12 +73,8 @@ function resentAsKeyVanished(testbed: Testbed, intents: { id: string }[]): numbe
   return confirms.filter(({ at, replayed, idempotencyKey }, index) => {
     const before = confirms[index - 1];
     if (replayed || !before || before.idempotencyKey !== idempotencyKey || at - before.at > SDK_RESEND_MS) return false;
-    return keysWereForgotten(testbed, before.at, at);
+    return testbed.timeline.forgotKeys(before.at, at);
   }).length;
-}
-
-function keysWereForgotten(testbed: Testbed, from: number, to: number): boolean {
-  return testbed.timeline.between(from, to).some(({ name }) => name.includes('forgotten'));
 }
 
 export async function checkOrders(testbed: Testbed, sales: Sale[], report: Report): Promise<void> {
@@ -162,10 +145,4 @@ export async function checkHooks(testbed: Testbed, expected: Expected, sales: Sa
     RULES.hookMissing,
     sales.flatMap(owedFor).filter((run) => !runs.has(run)),
   );
-}
-
-function differences(subject: string, found: unknown, wanted: unknown): string[] {
-  return isDeepStrictEqual(found, wanted)
-    ? []
-    : [`${subject}: ${JSON.stringify(found)}, not ${JSON.stringify(wanted)}`];
 }

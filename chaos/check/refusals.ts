@@ -1,8 +1,8 @@
 import type { Timeline } from '../faults/timeline.js';
 import { isAcknowledgement } from '../load/webhooks.js';
 import type { Exchange } from '../testbed/balancer.js';
-import { RULES } from './outcomes.js';
 import type { Report } from './report.js';
+import { RULES } from './rules.js';
 
 /** A query that was sent into a fault may hold its batch up until the endpoint's own deadline of 2.5 s. */
 const AFTERMATH_MS = 2_500;

@@ -1,8 +1,8 @@
 import type { ReceivedMail } from '../../src/testing/services/index.js';
 import type { Episode, Timeline } from '../faults/timeline.js';
-import { groupBy } from './expected.js';
-import { RULES } from './outcomes.js';
+import { groupBy } from './lists.js';
 import type { Report } from './report.js';
+import { RULES } from './rules.js';
 
 /** As docs/guarantees.md states them. */
 const LEASE_MS = 45_000;

@@ -1,11 +1,10 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { checkout } from '../load/flows/purchases.js';
 import type { Load } from '../load/load.js';
-import { checkout } from '../load/purchases.js';
+import { HOUR_MS } from '../load/visit.js';
 import type { Testbed } from '../testbed/testbed.js';
 import { until } from '../testbed/waiting.js';
-
-const HOUR_MS = 3_600_000;
 
 /** A workflow that a worker has begun, and that stays open until it is let go. */
 export interface OpenWork {
@@ -58,9 +57,9 @@ async function inReport(testbed: Testbed): Promise<OpenWork> {
 async function afterConfirm(testbed: Testbed, load: Load): Promise<OpenWork> {
   const { stripe, app, buyer, number } = load.nextVisit();
   const { customer, paymentMethod } = stripe.createCustomer({ email: buyer.email });
-  const order = await app.register({ id: `order-${number}`, ...buyer, amount: 1000 });
+  const order = await app.orders.register({ id: `order-${number}`, ...buyer, amount: 1000 });
   const confirm = stripe.hold({ path: '/v1/payment_intents/*/confirm', when: 'after' });
-  await app.charge(order, { customer: customer.id, paymentMethod: paymentMethod.id, good: true });
+  await app.orders.charge(order, { customer: customer.id, paymentMethod: paymentMethod.id, good: true });
   const silence = stripe.fail({ kind: 'outage', path: (await confirm.arrived).path.replace('/confirm', '*') });
   const unrecorded = 'select event_id as id from paidonce.payment_attempts where order_id = $1 and outcome is null';
   const workflowId = await idOnceThere(testbed, unrecorded, order.id);

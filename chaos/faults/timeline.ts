@@ -26,6 +26,10 @@ export class Timeline {
     episode.to = Date.now();
   }
 
+  forgotKeys(from: number, to: number): boolean {
+    return this.between(from, to).some(({ name }) => name.includes('forgotten'));
+  }
+
   between(from: number, to: number): Episode[] {
     return this.episodes.filter((episode) => episode.from <= to && episode.to >= from);
   }

@@ -1,8 +1,10 @@
 import { PLANTED } from '../check/leaks.js';
 import type { Testbed } from '../testbed/testbed.js';
 import { pause } from '../testbed/waiting.js';
-import { App } from './app.js';
-import type { Mix, Visit } from './purchases.js';
+import { App } from './app/app.js';
+import type { Mix } from './mixes.js';
+import { PRICES } from './prices.js';
+import type { Visit } from './visit.js';
 import { WebhookSender } from './webhooks.js';
 
 /** These go to the account of the purchase before, so that the two meet on its grants. */
@@ -20,6 +22,7 @@ export class Load {
   constructor(private readonly testbed: Testbed) {
     this.app = new App(testbed);
     this.webhooks = new WebhookSender(testbed);
+    for (const price of PRICES) testbed.services.stripe.addPrice(price);
   }
 
   nextVisit(): Visit {
@@ -37,6 +40,7 @@ export class Load {
         stripe: testbed.services.stripe,
         random: testbed.random(`purchase ${number}`),
       },
+      member: { ...buyer, account: `member-${number}` },
       leaveToReconciliation: () => this.leftToReconciliation.add(account),
     };
   }

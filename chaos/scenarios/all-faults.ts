@@ -2,12 +2,14 @@ import { auditEverything, hasFinished } from '../check/audit.js';
 import type { Report } from '../check/report.js';
 import { FAULTS, LONGEST_FREEZE } from '../faults/faults.js';
 import { inWaves, oneByOne } from '../faults/schedule.js';
+import { nameOwners, notVisiblyStuck, sendStuckCrowd } from '../faults/stuck-crowd.js';
 import { Load } from '../load/load.js';
-import { EVERYTHING } from '../load/purchases.js';
+import { EVERYTHING } from '../load/mixes.js';
 import { type Testbed, withTestbed } from '../testbed/testbed.js';
 import { comesTrue, pause } from '../testbed/waiting.js';
 import { type Choices, type Scenario, secondsSince } from './scenario.js';
 
+const CROWD = { least: 200, most: 1_000 };
 const BACKLOG_LIMIT_SECONDS = 60;
 /** Past the limit, so that a miss has a figure too. */
 const BACKLOG_PATIENCE_SECONDS = 300;
@@ -53,12 +55,15 @@ export const full: Scenario = {
 
 function runThroughFaults({ seed, keep, ...chosen }: Choices, report: Report, run: FaultRun): Promise<void> {
   const { purchases = run.purchases, rate = run.rate } = chosen;
-  return withTestbed({ seed, keep, hooks: true, ...TWO_OF_EACH }, async (testbed) => {
+  return withTestbed({ seed, keep, hooks: true, strangers: true, ...TWO_OF_EACH }, async (testbed) => {
     const load = new Load(testbed);
+    const crowd = await sendStuckCrowd(testbed, load, crowdSize(purchases));
+    const stuck = [...crowd.hopeless, ...crowd.ownerless];
+    report.figure('events stuck all through the run', stuck.length);
     load.webhooks.start();
     report.figure('purchases begun a second', rate);
     const mended = pause(WARM_UP_SECONDS).then(() => run.strike(testbed));
-    const cleared = mended.then(() => timeBacklog(testbed, load, report));
+    const cleared = mended.then(() => timeBacklog(testbed, load, stuck, report));
     // On a machine too slow for the rate, more load would only keep the run from ending.
     const judged = Promise.race([cleared, mended.then(() => pause(BACKLOG_LIMIT_SECONDS))]);
     await Promise.all([load.during(judged, EVERYTHING, rate, purchases), cleared]);
@@ -66,27 +71,35 @@ function runThroughFaults({ seed, keep, ...chosen }: Choices, report: Report, ru
     const overlapping = episodes.filter(({ from, to }) => testbed.timeline.between(from, to).length > 1);
     report.figure('faults', `${episodes.length}, of which ${overlapping.length} overlapped another`);
     report.figure('workflows reset', resets);
-    await auditEverything(testbed, load, report);
+    report.rule('stuck events with no cause in the ledger', await notVisiblyStuck(testbed, stuck));
+    const waiting = { eventIds: crowd.ownerless, accounts: crowd.accounts, release: () => nameOwners(testbed, crowd) };
+    await auditEverything(testbed, load, report, { stuck: crowd.hopeless, waiting });
   });
 }
 
+/** One for each purchase, within limits. */
+function crowdSize(purchases: number): number {
+  return Math.min(Math.max(purchases, CROWD.least), CROWD.most);
+}
+
 /** From the end of the last fault until all that was made before it is finished. The load goes on meanwhile. */
-async function timeBacklog(testbed: Testbed, load: Load, report: Report): Promise<void> {
+async function timeBacklog(testbed: Testbed, load: Load, stuck: string[], report: Report): Promise<void> {
   const mendedAt = Date.now();
   await comesTrue(() => load.webhooks.hasDelivered(mendedAt), BACKLOG_PATIENCE_SECONDS);
   const deliveredAt = new Date();
-  await comesTrue(() => hasFinished(testbed, deliveredAt), BACKLOG_PATIENCE_SECONDS);
+  await comesTrue(() => hasFinished(testbed, deliveredAt, stuck), BACKLOG_PATIENCE_SECONDS);
   const seconds = secondsSince(mendedAt);
   report.figure('seconds for the backlog to clear after the last fault', seconds);
-  const late = seconds > BACKLOG_LIMIT_SECONDS ? [`${seconds} s`, ...(await lastToFinish(testbed, deliveredAt))] : [];
+  const late =
+    seconds > BACKLOG_LIMIT_SECONDS ? [`${seconds} s`, ...(await lastToFinish(testbed, deliveredAt, stuck))] : [];
   report.rule(`backlog left after ${BACKLOG_LIMIT_SECONDS} s`, late);
 }
 
-async function lastToFinish(testbed: Testbed, receivedBy: Date): Promise<string[]> {
+async function lastToFinish(testbed: Testbed, receivedBy: Date, stuck: string[]): Promise<string[]> {
   const rows = await testbed.query<{ line: string }>(
     `select format('%s %s, received %s, finished %s: %s', event_type, event_id, received_at, processed_at, outcome) as line
-     from paidonce.stripe_events where received_at <= $1 order by processed_at desc limit 3`,
-    [receivedBy],
+     from paidonce.stripe_events where received_at <= $1 and event_id <> all ($2) order by processed_at desc limit 3`,
+    [receivedBy, stuck],
   );
   return rows.map((row) => row.line);
 }

@@ -1,8 +1,8 @@
 import { auditEverything } from '../check/audit.js';
-import { groupBy } from '../check/expected.js';
+import { groupBy } from '../check/lists.js';
 import { killPostgres, resetWorkflows } from '../faults/faults.js';
 import { Load } from '../load/load.js';
-import { EVERYTHING_SENT } from '../load/purchases.js';
+import { BASICS } from '../load/mixes.js';
 import { withTestbed } from '../testbed/testbed.js';
 import { pause } from '../testbed/waiting.js';
 import type { Scenario } from './scenario.js';
@@ -23,7 +23,7 @@ export const databaseOutage: Scenario = {
       const load = new Load(testbed);
       load.webhooks.start();
       inbox.setLatency(MAIL_LATENCY_MS);
-      await load.during(pause(LEAD_IN_SECONDS), EVERYTHING_SENT, rate);
+      await load.during(pause(LEAD_IN_SECONDS), BASICS, rate);
       const unrecorded = inbox.received().filter((mail) => Date.now() - mail.receivedAt.getTime() < MAIL_LATENCY_MS);
       // The resets hand those mails to the other process too, which then waits for their leases to lapse.
       await Promise.all([

@@ -1,7 +1,7 @@
 import { auditLeaks, auditMemory, auditOutcomes, hasCaughtUp } from '../check/audit.js';
 import type { Report } from '../check/report.js';
+import { checkout } from '../load/flows/purchases.js';
 import { Load } from '../load/load.js';
-import { checkout } from '../load/purchases.js';
 import { isAcknowledgement } from '../load/webhooks.js';
 import type { Exchange } from '../testbed/balancer.js';
 import { withTestbed } from '../testbed/testbed.js';

@@ -1,8 +1,11 @@
 import type { Hold, Purchase } from '../../src/testing/simulator/index.js';
-import { RULES } from '../check/outcomes.js';
+import { RULES } from '../check/rules.js';
 import { killTemporal, resetWorkflows } from '../faults/faults.js';
+import { racingForOneOff, racingForPlan } from '../load/flows/checkouts.js';
+import { packOfCredits } from '../load/flows/credits.js';
+import { checkout, offSession, refunded } from '../load/flows/purchases.js';
 import type { Load } from '../load/load.js';
-import { CHECKOUTS, checkout, offSession, refunded } from '../load/purchases.js';
+import { CHECKOUTS, type Mix } from '../load/mixes.js';
 import type { Patch } from '../testbed/install.js';
 import type { Testbed, TestbedOptions } from '../testbed/testbed.js';
 import { until } from '../testbed/waiting.js';
@@ -23,6 +26,13 @@ export interface Removal {
 const PURCHASES = 12;
 const RATE = 6;
 const enough = (count: number): boolean => count >= PURCHASES;
+
+function withoutFaults(mix: Mix): Removal['provoke'] {
+  return (_testbed, load) => {
+    load.webhooks.start();
+    return load.run(mix, RATE, enough);
+  };
+}
 
 async function chargeWithRepliesLost(testbed: Testbed, load: Load): Promise<void> {
   load.webhooks.start();
@@ -80,10 +90,7 @@ export const REMOVALS: Removal[] = [
     patches: [{ file: 'ledger/effects/effect-table.js', find: 'on conflict (key) do nothing', replace: '' }],
     sql: 'alter table paidonce.effects drop constraint one_effect_per_fact',
     caughtBy: RULES.hookTwice,
-    provoke: (_rig, load) => {
-      load.webhooks.start();
-      return load.run([[refunded, 1]], RATE, enough);
-    },
+    provoke: withoutFaults([[refunded, 1]]),
   },
   {
     name: 'the row version',
@@ -142,5 +149,28 @@ export const REMOVALS: Removal[] = [
       // A reset hands some to the other process while the first still waits for its reply.
       await resetWorkflows.strike(testbed, 8);
     },
+  },
+  {
+    name: 'the Checkout guard',
+    // A Session then holds nothing that a different request for the same thing would have to free first.
+    patches: [{ file: 'billing/checkout/checkout.js', find: /holds: \[\.\.\..*\],/, replace: 'holds: [digest],' }],
+    caughtBy: RULES.paidTwice,
+    provoke: withoutFaults([
+      [racingForOneOff, 1],
+      [racingForPlan, 1],
+    ]),
+  },
+  {
+    name: "the spend's key",
+    patches: [
+      {
+        file: '../migrations/007.do.credits.sql',
+        find: /on conflict \(credit_account, key\) .* do nothing/,
+        replace: '',
+      },
+    ],
+    sql: 'drop index paidonce.one_spend_per_key',
+    caughtBy: RULES.wrongSpend,
+    provoke: withoutFaults([[packOfCredits, 1]]),
   },
 ];

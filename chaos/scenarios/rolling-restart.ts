@@ -1,8 +1,8 @@
 import { auditEverything } from '../check/audit.js';
 import { Load } from '../load/load.js';
-import { EVERYTHING_SENT } from '../load/purchases.js';
+import { EVERYTHING_SENT } from '../load/mixes.js';
 import type { Instance } from '../testbed/instance.js';
-import { withTestbed } from '../testbed/testbed.js';
+import { type Testbed, withTestbed } from '../testbed/testbed.js';
 import { pause, until } from '../testbed/waiting.js';
 import type { Scenario } from './scenario.js';
 
@@ -20,10 +20,7 @@ export const rollingRestart: Scenario = {
   run: ({ seed, keep, rate = RATE }, report) => {
     const roles = ['api', 'worker', 'both'] as const;
     return withTestbed({ seed, keep, hooks: true, roles, proxied: ['api-1'] }, async (testbed) => {
-      const { inbox, stripe, proxies } = testbed.services;
-      inbox.setLatency(LATENCY_MS.mail);
-      stripe.setLatency(LATENCY_MS.stripe);
-      proxies.postgres.setLatency(LATENCY_MS.postgres);
+      addLatency(testbed);
       const load = new Load(testbed);
       load.webhooks.start();
       const stopsMs: number[] = [];
@@ -38,14 +35,24 @@ export const rollingRestart: Scenario = {
   },
 };
 
-/** Gives the time that the old process took to stop. */
-async function restart(instance: Instance): Promise<number> {
-  await pause(CALM_SECONDS);
+export function addLatency({ services: { inbox, stripe, proxies } }: Testbed): void {
+  inbox.setLatency(LATENCY_MS.mail);
+  stripe.setLatency(LATENCY_MS.stripe);
+  proxies.postgres.setLatency(LATENCY_MS.postgres);
+}
+
+/** As a deploy does. Gives the time that the process took to stop. */
+export async function stopGently(instance: Instance): Promise<number> {
   instance.inRotation = false;
   await pause(DEREGISTER_SECONDS);
   const signalledAt = Date.now();
   await instance.end('SIGTERM');
-  const stopMs = Date.now() - signalledAt;
+  return Date.now() - signalledAt;
+}
+
+async function restart(instance: Instance): Promise<number> {
+  await pause(CALM_SECONDS);
+  const stopMs = await stopGently(instance);
   await instance.start();
   await until(`${instance.name} was ready`, async () => (await instance.get('/readyz')).ok);
   instance.inRotation = instance.role !== 'worker';

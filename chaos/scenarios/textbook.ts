@@ -1,13 +1,14 @@
 import { TEXTBOOK } from '../../bench/support/systems.js';
 import { auditOutcomes } from '../check/audit.js';
 import { workOutExpected } from '../check/expected.js';
-import { checkMails, RULES } from '../check/outcomes.js';
+import { checkMails } from '../check/outcomes.js';
 import { checkRefusals } from '../check/refusals.js';
 import { Report } from '../check/report.js';
+import { RULES } from '../check/rules.js';
 import { FAULTS, forgetKeys } from '../faults/faults.js';
 import { inWaves } from '../faults/schedule.js';
+import { checkout } from '../load/flows/purchases.js';
 import { Load } from '../load/load.js';
-import { checkout } from '../load/purchases.js';
 import { type Testbed, type TestbedOptions, withTestbed } from '../testbed/testbed.js';
 import { pause, until } from '../testbed/waiting.js';
 import { QUICK_WAVES, TWO_OF_EACH, WARM_UP_SECONDS } from './all-faults.js';
@@ -63,7 +64,7 @@ async function auditTextbook(testbed: Testbed, load: Load, report: Report): Prom
   const isIdle = async (): Promise<boolean> =>
     (await testbed.workflows.workflow.count('ExecutionStatus = "Running"')).count === 0;
   await until('no workflow was running', isIdle, PATIENCE_SECONDS);
-  const { sales, access } = workOutExpected(stripe, []);
+  const { sales, access } = workOutExpected(stripe, load.app);
   const idsOf = async (sql: string): Promise<Set<string>> =>
     new Set((await testbed.query<{ id: string }>(sql)).map((row) => row.id));
   const finished = await idsOf('select id from textbook.orders where receipt_sent_at is not null');

@@ -4,8 +4,10 @@ import { auditOutcomes, hasCaughtUp } from '../check/audit.js';
 import { checkRefusals } from '../check/refusals.js';
 import { Report } from '../check/report.js';
 import { leaveWorkOpen, type OpenWork, scheduleIds } from '../faults/open-work.js';
+import { checkout, offSession } from '../load/flows/purchases.js';
 import { Load } from '../load/load.js';
-import { checkout, type Flow, type Mix, offSession } from '../load/purchases.js';
+import type { Mix } from '../load/mixes.js';
+import type { Flow } from '../load/visit.js';
 import { type Testbed, withTestbed } from '../testbed/testbed.js';
 import { comesTrue, until } from '../testbed/waiting.js';
 import type { Scenario } from './scenario.js';
@@ -84,7 +86,7 @@ async function migrateUnderLoad(testbed: Testbed, load: Load, report: Report): P
   await auditOutcomes(testbed, load, report, { patienceSeconds: PATIENCE_SECONDS });
   const failures = testbed.instance('both-1').logLines(/"level":"(warn|error)"/);
   report.rule('warnings of the old release on the new schema', failures);
-  report.rule('requests of the app that the old release refused', load.app.refusals);
+  report.rule('requests of the app that the old release refused', load.app.client.refusals);
 }
 
 async function checkTakeOver(testbed: Testbed, open: OpenWork[], report: Report): Promise<void> {

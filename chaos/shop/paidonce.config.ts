@@ -33,6 +33,17 @@ const hooks: Hooks = {
   },
 };
 
+/** 0.1.0 refuses a catalog that has credits. */
+const plansAndCredits: Config['catalog'] = {
+  price_ebook: { features: ['ebook'] },
+  price_pack: { credits: { tokens: 500 } },
+  price_basic: { features: ['basic'], credits: { tokens: 1000 } },
+  price_team: { features: ['team'], credits: { tokens: 5000 } },
+};
+
+const resolveAccount: Config['resolveAccount'] = ({ defaultAccountId }) =>
+  defaultAccountId?.startsWith('stranger-') && !existsSync('strangers-are-known') ? null : defaultAccountId;
+
 // Refunds have no hook, so some events end within one workflow task and others do not.
 export default {
   catalog: {
@@ -40,7 +51,9 @@ export default {
     price_seats: { features: { seats: 5 } },
     price_plan: { features: ['plan'] },
     price_weekly: { features: ['plan'] },
+    ...(process.env.CHAOS_RELEASE === 'this' && plansAndCredits),
   },
+  ...(process.env.CHAOS_STRANGERS === 'on' && { resolveAccount }),
   fulfilFrom: '2020-01-01',
   report: { to: 'books@shop.example' },
   hooks: process.env.CHAOS_HOOKS === 'on' ? hooks : {},

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 
 export const REPOSITORY = join(__dirname, '../..');
 
-/** A change to one file of `dist`, made in a temporary copy. */
+/** A change to one file, named from `dist`, in a temporary copy of the package. */
 export interface Patch {
   file: string;
   find: string | RegExp;

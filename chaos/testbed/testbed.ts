@@ -32,6 +32,8 @@ export interface TestbedOptions {
   /** One process for each. They are named `api-1`, `api-2`, `worker-1` and so on. */
   roles: readonly Role[];
   hooks: boolean;
+  /** Gives the shop a `resolveAccount`, which does not know the buyers of a crowd of stuck events. */
+  strangers?: boolean;
   /** The processes that reach PostgreSQL, Temporal and Stripe through proxies that can go silent. */
   proxied?: string[];
   patches?: Patch[];
@@ -131,12 +133,12 @@ export class Testbed {
 
   /** Runs a `paidonce` command to its end, and gives its exit code. What it prints is scanned like any log. */
   paidonce(...args: string[]): Promise<number> {
-    return this.runToEnd([this.command, ...args]);
+    return this.runToEnd(this.command, args);
   }
 
   async start(): Promise<void> {
     const { roles, program, release = this.command } = this.options;
-    if (!program && (await this.runToEnd([release, 'migrate'])) !== 0) throw new Error('paidonce migrate failed.');
+    if (!program && (await this.runToEnd(release, ['migrate'])) !== 0) throw new Error('paidonce migrate failed.');
     await this.query('create table hook_runs (hook text not null, subject text not null)');
     for (const role of roles) this.instances.push(await this.newInstance(role, release));
     await Promise.all(this.instances.map((instance) => instance.start()));
@@ -184,9 +186,12 @@ export class Testbed {
     await Promise.all([postgres, temporal, ...Object.values(proxies)].map((service) => service.stop()));
   }
 
-  private async runToEnd(args: string[]): Promise<number> {
+  private async runToEnd(command: string, args: string[]): Promise<number> {
     const logFile = join(this.folder, 'commands.log');
-    const [code] = await once(spawnNode(args, this.variables('command'), this.folder, logFile), 'exit');
+    const [code] = await once(
+      spawnNode([command, ...args], this.variables('command', command), this.folder, logFile),
+      'exit',
+    );
     return code;
   }
 
@@ -195,7 +200,7 @@ export class Testbed {
     const name = `${role}-${this.instances.filter((instance) => instance.role === role).length + 1}`;
     const port = await freePort();
     const args = program?.(role) ?? [command, 'serve', ...(role === 'both' ? [] : ['--only', role])];
-    const env = { ...this.variables(name), [role === 'worker' ? 'WORKER_PORT' : 'PORT']: String(port) };
+    const env = { ...this.variables(name, command), [role === 'worker' ? 'WORKER_PORT' : 'PORT']: String(port) };
     const answersHttp = !program || role !== 'worker';
     return new Instance({ name, role, port, args, env, answersHttp, folder: this.folder });
   }
@@ -205,7 +210,7 @@ export class Testbed {
     return (await readdir(folder)).filter((name) => name.startsWith('temporal.db')).map((name) => join(folder, name));
   }
 
-  private variables(name: string): Variables {
+  private variables(name: string, command: string): Variables {
     const { postgres, temporal, stripe, inbox, proxies } = this.services;
     const proxied = this.options.proxied?.includes(name);
     return {
@@ -221,6 +226,8 @@ export class Testbed {
       MAIL_FROM: `Shop <${name}@shop.example>`,
       PAIDONCE_API_TOKEN: API_TOKEN,
       CHAOS_HOOKS: this.options.hooks ? 'on' : 'off',
+      CHAOS_STRANGERS: this.options.strangers ? 'on' : 'off',
+      CHAOS_RELEASE: command === this.command ? 'this' : 'earlier',
     };
   }
 }

@@ -1,0 +1,66 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type Stripe from 'stripe';
+import { PLANTED } from '../check/leaks.js';
+import type { Load } from '../load/load.js';
+import { atOnce } from '../load/visit.js';
+import type { Testbed } from '../testbed/testbed.js';
+import { until } from '../testbed/waiting.js';
+
+const CONNECTIONS = 8;
+
+/** Events that stay stuck through a whole run, beside which everything else must go on. */
+export interface StuckCrowd {
+  /** Checkouts that Stripe does not know, which can never succeed. */
+  hopeless: string[];
+  /** Paid Checkouts for which the shop's `resolveAccount` answers "not yet". */
+  ownerless: string[];
+  /** Whose those turn out to be. */
+  accounts: string[];
+}
+
+/** Half are of each kind. Resolves once every one has failed. */
+export async function sendStuckCrowd(testbed: Testbed, load: Load, size: number): Promise<StuckCrowd> {
+  const { stripe } = testbed.services;
+  const accounts = Array.from({ length: size / 2 }, (_none, index) => `stranger-${index}`);
+  const pairs = accounts.map((account) => {
+    const email = `${PLANTED.buyer}-${account}@example.com`;
+    const { session, events } = stripe.buy({ account, email, price: 'price_pro' });
+    // Its other events would only wait behind this one.
+    stripe.drop(events);
+    const unknown = { ...session, id: `cs_test_unknown_to_${account.replace('-', '')}`, payment_intent: null };
+    return {
+      ownerless: events.find(({ type }) => type === 'checkout.session.completed') as Stripe.Event,
+      hopeless: stripe.emit('checkout.session.completed', unknown).event,
+    };
+  });
+  const events = pairs.flatMap(({ ownerless, hopeless }) => [ownerless, hopeless]);
+  stripe.drop(events);
+  const queue = events.values();
+  await atOnce(CONNECTIONS, async () => {
+    for (const event of queue) await load.webhooks.deliver(event);
+  });
+  const ids = events.map(({ id }) => id);
+  await until('the crowd was stuck', async () => (await notVisiblyStuck(testbed, ids)).length === 0);
+  return {
+    accounts,
+    ownerless: pairs.map(({ ownerless }) => ownerless.id),
+    hopeless: pairs.map(({ hopeless }) => hopeless.id),
+  };
+}
+
+/** Those of these events that the ledger does not show as pending, with a cause. */
+export async function notVisiblyStuck(testbed: Testbed, eventIds: string[]): Promise<string[]> {
+  const rows = await testbed.query<{ id: string }>(
+    `select unnest($1::text[]) as id except
+     select event_id from paidonce.stripe_events where event_id = any ($1) and status = 'pending' and last_error is not null`,
+    [eventIds],
+  );
+  return rows.map(({ id }) => id);
+}
+
+/** The shop learns who the strangers are, and its operator has their events tried again. */
+export async function nameOwners(testbed: Testbed, { ownerless }: StuckCrowd): Promise<void> {
+  await writeFile(join(testbed.folder, 'strangers-are-known'), '');
+  await testbed.paidonce('events', 'retry', ...ownerless);
+}
