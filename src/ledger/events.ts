@@ -1,7 +1,7 @@
 import type { Timing } from '../platform/config/timing.js';
 import { asRows, type Sql } from '../platform/database/database.js';
 import { prepared } from '../platform/database/prepared.js';
-import { ofAskedRows, sharedStatement } from '../platform/database/shared-statement.js';
+import { ofAskedRows, sharedSelect, sharedStatement } from '../platform/database/shared-statement.js';
 import type { IsoTime } from '../platform/public-types.js';
 import type { Entry, SubjectKind } from './routing.js';
 
@@ -144,9 +144,9 @@ export async function beginEvent(
   return (await BEGIN(sql, { id, recheckMs }))[0];
 }
 
-const FIND = sharedStatement<LedgerEvent>(
-  () => `select place, e.* from jsonb_to_recordset($1) as asked (place integer, id text),
-    lateral (select ${LEDGER_EVENT} from paidonce.stripe_events where event_id = asked.id limit 1) e`,
+const FIND = sharedSelect<LedgerEvent>(
+  'id text',
+  `select ${LEDGER_EVENT} from paidonce.stripe_events where event_id = asked.id`,
 );
 
 export async function findEvent(sql: Sql, id: string): Promise<LedgerEvent | undefined> {
@@ -174,19 +174,20 @@ export async function keepTraceparent(sql: Sql, eventId: string, traceparent: st
   ]);
 }
 
+const MARK_ENTITLED = sharedStatement(
+  (locking) => `update paidonce.stripe_events e
+    set entitled_at = now(), order_id = coalesce(asked.order_id, e.order_id),
+      account_id = coalesce(asked.account_id, e.account_id), last_error = null, needs_person = false
+    ${ofAskedRows('stripe_events', 'event_id', 'order_id text, account_id text', locking)} returning place`,
+);
+
 export async function markEntitled(
   sql: Sql,
-  eventId: string,
+  id: string,
   orderId: string | null,
   accountId: string | null,
 ): Promise<void> {
-  await sql.query(
-    prepared(`update paidonce.stripe_events
-     set entitled_at = now(), order_id = coalesce($2, order_id), account_id = coalesce($3, account_id),
-       last_error = null, needs_person = false
-     where event_id = $1`),
-    [eventId, orderId, accountId],
-  );
+  await MARK_ENTITLED(sql, { id, orderId, accountId });
 }
 
 export async function markFailing(sql: Sql, eventId: string, cause: string, needsPerson: boolean): Promise<void> {

@@ -20,6 +20,7 @@ import { Sweep } from '../ledger/sweep.js';
 import { showSignsOfLife } from '../ledger/workers.js';
 import type { Paidonce } from '../paidonce.js';
 import { sendOf } from '../platform/config/config.js';
+import { sharedTransactions } from '../platform/database/shared-transaction.js';
 import { createMailer } from '../platform/mail/mailer.js';
 import type { Worker as WorkerHandle } from '../platform/public-types.js';
 import { repeat } from '../platform/repeat.js';
@@ -65,8 +66,13 @@ export function startWorker(engine: Engine, paidonce: Paidonce, { schedules } = 
   const mailer = createMailer(settings.smtp, sendOf(engine.config));
   const parts = { ...engine, paidonce, stopping: signal };
   const effects = new Effects(parts, effectKinds(parts, mailer));
+  const forBursts = {
+    readAhead: new ReadAhead(parts),
+    recentPrices: new RecentPrices(),
+    together: sharedTransactions(engine.db),
+  };
   const activities = {
-    ...eventActivities({ ...parts, effects, readAhead: new ReadAhead(parts), recentPrices: new RecentPrices() }),
+    ...eventActivities({ ...parts, ...forBursts, effects }),
     ...runActivities(parts, mailer),
   };
   const sweep = new Sweep(engine);

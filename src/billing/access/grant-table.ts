@@ -1,6 +1,7 @@
 import { nextRevision } from '../../ledger/effects/revisions.js';
-import { asJson, asRows, type Sql, type Transaction } from '../../platform/database/database.js';
+import { asJson, asRow, asRows, type Sql, type Transaction } from '../../platform/database/database.js';
 import { prepared } from '../../platform/database/prepared.js';
+import { sharedSelect, sharedStatement } from '../../platform/database/shared-statement.js';
 import type { Entitlement, IsoTime } from '../../platform/public-types.js';
 import type { Grant } from './grants.js';
 
@@ -14,25 +15,28 @@ export interface Touched {
   overlaps?: boolean;
 }
 
+const REPLACE = sharedStatement<Touched>(
+  () => `with asked as (select * from jsonb_to_recordset($1) as (place integer, source_id text, grants jsonb)),
+    fresh as (select g.* from asked, jsonb_populate_recordset(null::paidonce.grants, grants) g),
+    old as (select * from paidonce.grants where source_id = any (array(select source_id from asked))),
+    dropped as (
+      delete from paidonce.grants where source_id = any (array(select source_id from old))
+        and (source_id, line, feature) not in (select source_id, line, feature from fresh)),
+    written as (
+      insert into paidonce.grants (${COLUMNS}) select ${COLUMNS} from fresh
+      on conflict (source_id, line, feature) do update
+      set account_id = excluded.account_id, quantity = excluded.quantity, since = excluded.since,
+        days = excluded.days, starts_at = excluded.starts_at, expires_at = excluded.expires_at)
+  select distinct place, account_id, days is not null as pass, exists (
+      select from paidonce.grants other
+      where (account_id, feature) = (own.account_id, own.feature) and source_id <> own.source_id and expires_at is null
+    ) as overlaps
+  from (select * from fresh union all select * from old) own join asked using (source_id)`,
+);
+
 /** Makes these the grants of an order, subscription or manual action. Passes must then be chained again. */
 export function replaceGrants(sql: Transaction, sourceId: string, grants: Grant[]): Promise<Touched[]> {
-  return sql.query<Touched>(
-    prepared(`with fresh as (select ${COLUMNS} from jsonb_populate_recordset(null::paidonce.grants, $2)),
-       dropped as (
-         delete from paidonce.grants where source_id = $1 and (line, feature) not in (select line, feature from fresh)),
-       written as (
-         insert into paidonce.grants (${COLUMNS}) select ${COLUMNS} from fresh
-         on conflict (source_id, line, feature) do update
-         set account_id = excluded.account_id, quantity = excluded.quantity, since = excluded.since,
-           days = excluded.days, starts_at = excluded.starts_at, expires_at = excluded.expires_at)
-     select distinct account_id, days is not null as pass, exists (
-         select from paidonce.grants other
-         where (account_id, feature) = (own.account_id, own.feature) and source_id <> $1 and expires_at is null) as overlaps
-     from (
-       select account_id, feature, days from fresh
-       union all select account_id, feature, days from paidonce.grants where source_id = $1) own`),
-    [sourceId, asRows(grants)],
-  );
+  return REPLACE(sql, { sourceId, grants: grants.map(asRow) });
 }
 
 /** Whether the grant `g` is hidden by a revocation. */
@@ -107,12 +111,13 @@ export function takeLapsedAccess(sql: Transaction, limit: number): Promise<{ acc
   );
 }
 
+const STANDING = sharedSelect<Grant & { revoked: boolean; now: IsoTime }>(
+  'id text',
+  `select ${COLUMNS}, ${IS_REVOKED} as revoked, paidonce.now()
+   from paidonce.grants g where source_id = asked.id order by line, feature`,
+);
+
 /** A sale's grants as they stand, with passes chained and revocations applied, and the time to judge them by. */
-export function standingGrantsOf(
-  sql: Transaction,
-  sourceId: string,
-): Promise<(Grant & { revoked: boolean; now: IsoTime })[]> {
-  const text = prepared(`select ${COLUMNS}, ${IS_REVOKED} as revoked, paidonce.now()
-    from paidonce.grants g where source_id = $1 order by line, feature`);
-  return sql.query(text, [sourceId]);
+export function standingGrantsOf(sql: Transaction, sourceId: string): ReturnType<typeof STANDING> {
+  return STANDING(sql, { id: sourceId });
 }

@@ -7,6 +7,7 @@ import { ORDER_FINDING_KINDS, SUBSCRIPTION_FINDING_KINDS } from '../../ledger/fi
 import { closeFindings, raiseFindings, restateFindings } from '../../ledger/findings/finding-table.js';
 import type { Config } from '../../platform/config/config.js';
 import { type Database, lockName, type Transaction } from '../../platform/database/database.js';
+import type { SharedTransactions } from '../../platform/database/shared-transaction.js';
 import type { Deployment } from '../../platform/deployment.js';
 import { accountTag } from '../../platform/keys.js';
 import type { IsoTime } from '../../platform/public-types.js';
@@ -39,6 +40,7 @@ import type { Charged, Entitled, Recorded } from './step-results.js';
 
 export interface EntitlementParts extends EventHookParts {
   db: Database;
+  together: SharedTransactions;
   deployment: Deployment;
   config: Config;
   effects: Effects;
@@ -55,7 +57,8 @@ export async function entitle(
   if (!event) return { eventId, summary: note ?? '', accountTag: null, owed: [] };
   const fulfilFrom = await parts.deployment.fulfilFrom();
   const eventHooks = ignored ? [] : await eventHookEffects(parts, event);
-  const step = await parts.db.transaction(async (sql) => {
+  const names = distinct([eventId, event.accountId, ...recorded.flatMap((row) => [row.id, row.customerId])]);
+  const step = await parts.together(names, async (sql) => {
     const work = new EntitlementStep(parts, sql, event, fulfilFrom);
     await work.run(recorded, eventHooks);
     return work;
@@ -151,14 +154,19 @@ class EntitlementStep {
     const subscription = await this.withOwner(locked);
     this.subscriptions.set(id, subscription);
     this.noteCredits(subscription, true);
-    const { accountId } = subscription;
-    const siblings = accountId ? await unendedSubscriptions(sql, 'account_id', accountId) : [];
     const consequences = consequencesOfSubscription(subscription, event.createdAt);
     await this.apply(id, consequences);
-    await closeFindings(sql, { stripeId: id }, SUBSCRIPTION_FINDING_KINDS, consequences.findings);
-    const stripeIds = distinct([id, ...siblings.map((sibling) => sibling.id)]);
-    await restateFindings(sql, this.parts.log, 'duplicate_subscription', stripeIds, findingsOfDuplicates(siblings));
+    if (locked.hasFindings)
+      await closeFindings(sql, { stripeId: id }, SUBSCRIPTION_FINDING_KINDS, consequences.findings);
+    if (locked.hasFindings || locked.hasSibling || this.movedTo.size > 0) await this.restateDuplicates(subscription);
     await markSubscriptionEntitled(sql, id, event.eventId);
+  }
+
+  private async restateDuplicates({ id, accountId }: SubscriptionRecord): Promise<void> {
+    const { sql, parts } = this;
+    const siblings = accountId ? await unendedSubscriptions(sql, 'account_id', accountId) : [];
+    const stripeIds = distinct([id, ...siblings.map((sibling) => sibling.id)]);
+    await restateFindings(sql, parts.log, 'duplicate_subscription', stripeIds, findingsOfDuplicates(siblings));
   }
 
   // A plan that names no credits may have replaced one that did.

@@ -86,8 +86,10 @@ class Burst {
   async take(saleId: string, urgency: Urgency): Promise<ReadEarly | undefined> {
     const coming = this.kept.get(saleId);
     this.kept.delete(saleId);
+    const { stripe, starter } = this.parts;
+    const readsQueue = stripe.waitMs(urgency) > 0 || starter.backlog > stripe.maxRps;
     // The pages serve others too, so they do not end with this try.
-    if (coming || this.parts.stripe.waitMs(urgency) > 0) runInTry(undefined, () => this.lookAhead(urgency));
+    if (coming || readsQueue) runInTry(undefined, () => this.lookAhead(urgency));
     return coming && Promise.race([coming, sleep(WAIT_FOR_PAGE_MS, undefined, { ref: false })]);
   }
 

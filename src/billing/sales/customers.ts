@@ -3,6 +3,7 @@ import type { Config, Sale } from '../../platform/config/config.js';
 import { askConfig } from '../../platform/config/config-calls.js';
 import type { Sql, Transaction } from '../../platform/database/database.js';
 import { prepared } from '../../platform/database/prepared.js';
+import { sharedStatement } from '../../platform/database/shared-statement.js';
 import { OwnerNotYetKnown } from '../../platform/errors.js';
 import { WRITE_METADATA_KEY } from '../../platform/stripe/fields.js';
 import { findWrite } from '../writes/write-table.js';
@@ -17,13 +18,16 @@ export async function accountOfCustomer(sql: Sql, customerId: string): Promise<s
   return row?.accountId ?? null;
 }
 
+const LEARN = sharedStatement(
+  () => `with asked as (select * from jsonb_to_recordset($1) as (place integer, id text, account_id text)),
+    learned as (
+      insert into paidonce.customers (id, account_id) select id, account_id from asked on conflict do nothing returning id)
+  select place from asked join learned using (id)`,
+);
+
 /** The first account named for a customer stands. True if this was it. */
-export async function learnCustomer(sql: Transaction, customerId: string, accountId: string): Promise<boolean> {
-  const rows = await sql.query(
-    prepared('insert into paidonce.customers (id, account_id) values ($1, $2) on conflict do nothing returning true'),
-    [customerId, accountId],
-  );
-  return rows.length > 0;
+export async function learnCustomer(sql: Transaction, id: string, accountId: string): Promise<boolean> {
+  return (await LEARN(sql, { id, accountId })).length > 0;
 }
 
 /** A Session that `checkout` had opened has moved with its account, although it still names the old one. */

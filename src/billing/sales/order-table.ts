@@ -1,8 +1,7 @@
 import { nextRevision } from '../../ledger/effects/revisions.js';
 import { type Sql, snakeCase, type Transaction } from '../../platform/database/database.js';
-import { prepared } from '../../platform/database/prepared.js';
 import { VERSION_COLUMNS, type Versioned, type Write, writeVersioned } from '../../platform/database/row-versions.js';
-import { sharedStatement } from '../../platform/database/shared-statement.js';
+import { sharedSelect, sharedStatement } from '../../platform/database/shared-statement.js';
 import { blankOrder, type OrderRecord } from './order.js';
 import type { OrderChange } from './order-effects.js';
 import type { Purchase } from './purchase.js';
@@ -19,11 +18,10 @@ export async function findOrder(sql: Sql, id: string): Promise<StoredOrder | und
   return (await sql.query<StoredOrder>(`${SELECT} where id = $1`, [id]))[0];
 }
 
-const OF_PURCHASE = sharedStatement<StoredOrder>(
-  () => `select place, o.*
-    from jsonb_to_recordset($1) as asked (place integer, session_id text, payment_id text, invoice_id text), lateral (
-      ${SELECT} where session_id = asked.session_id or payment_id = asked.payment_id or invoice_id = asked.invoice_id
-      order by status = 'unmatched', created_at offset 0) o`,
+const OF_PURCHASE = sharedSelect<StoredOrder>(
+  'session_id text, payment_id text, invoice_id text',
+  `${SELECT} where session_id = asked.session_id or payment_id = asked.payment_id or invoice_id = asked.invoice_id
+   order by status = 'unmatched', created_at`,
 );
 
 /** An order is found by any of its Stripe ids, so one purchase is one order whichever event comes first. */
@@ -56,22 +54,27 @@ export async function dropUnmatchedOrder(sql: Sql, id: string): Promise<void> {
 
 // An update cannot return what a row held before, so this locks the rows and reads that first.
 function takingChanges(condition: string, alsoSet = '', alsoGive = ''): string {
-  return `update paidonce.orders
-    set changed_from = null, revision = case when has_changed then greatest(revision + 1, $2) else revision end ${alsoSet}
-    from (
-      select id as locked_id, changed_from as before, changed_from is not null or entitled_status is null as has_changed
-      from paidonce.orders where ${condition} for update) old
-    where id = locked_id
-    returning ${ORDER_COLUMNS} ${alsoGive},
+  return `with old as (
+      select * from jsonb_to_recordset($1) as (place integer, asked_id text, least_revision integer, event_id text), lateral (
+        select id as locked_id, changed_from as before, changed_from is not null or entitled_status is null as has_changed
+        from paidonce.orders where ${condition} for update) locked)
+    update paidonce.orders
+    set changed_from = null, revision = case when has_changed then greatest(revision + 1, least_revision) else revision end
+      ${alsoSet}
+    from old where id = locked_id and id = any (array(select locked_id from old))
+    returning place, ${ORDER_COLUMNS} ${alsoGive},
       case when has_changed then jsonb_build_object('before', before, 'revision', revision) end as change`;
 }
 
-const LOCK_TO_ENTITLE = prepared(
+const LOCK_TO_ENTITLE = sharedStatement<OrderToEntitle>(() =>
   takingChanges(
-    'id = $1',
-    ', entitled_stamp = read_stamp, entitled_status = status, entitled_by = $3',
-    ', exists (select from paidonce.findings where order_id = $1 and closed_at is null) as has_findings',
+    'id = asked_id',
+    ', entitled_stamp = read_stamp, entitled_status = status, entitled_by = event_id',
+    ', exists (select from paidonce.findings where order_id = locked_id and closed_at is null offset 0) as has_findings',
   ),
+);
+const TAKE_CHANGED = sharedStatement<ChangedOrder>(() =>
+  takingChanges('account_id = asked_id and changed_from is not null'),
 );
 
 /** Locks an order for the entitlement step. Once that commits, the order's last read can cover waiting events. */
@@ -80,25 +83,26 @@ export async function lockToEntitle(
   id: string,
   eventId: string,
 ): Promise<OrderToEntitle | undefined> {
-  return (await sql.query<OrderToEntitle>(LOCK_TO_ENTITLE, [id, nextRevision(0), eventId]))[0];
+  return (await LOCK_TO_ENTITLE(sql, { askedId: id, leastRevision: nextRevision(0), eventId }))[0];
 }
 
 /** The account's orders that have changed outside any event, as by a move. Each change is given out once. */
 export function takeChangedOrders(sql: Transaction, accountId: string): Promise<ChangedOrder[]> {
-  return sql.query(takingChanges('account_id = $1 and changed_from is not null'), [accountId, nextRevision(0)]);
+  return TAKE_CHANGED(sql, { askedId: accountId, leastRevision: nextRevision(0) });
 }
 
 export interface InvoiceOrder extends Pick<OrderRecord, 'disputes' | 'amountRefunded'> {
   entitled: boolean;
 }
 
+const OF_INVOICES = sharedSelect<InvoiceOrder & { invoiceId: string }>(
+  'ids text[]',
+  `select invoice_id, disputes, amount_refunded, entitled_status is not distinct from status and unmatched is null as entitled
+   from paidonce.orders where invoice_id = any (asked.ids)`,
+);
+
 /** What a subscription's access needs of its invoices' orders, by invoice. */
-export async function ordersOfInvoices(sql: Sql, invoiceIds: string[]): Promise<Map<string, InvoiceOrder>> {
-  const rows = await sql.query<InvoiceOrder & { invoiceId: string }>(
-    prepared(`select invoice_id, disputes, amount_refunded,
-       entitled_status is not distinct from status and unmatched is null as entitled
-     from paidonce.orders where invoice_id = any ($1)`),
-    [invoiceIds],
-  );
+export async function ordersOfInvoices(sql: Sql, ids: string[]): Promise<Map<string, InvoiceOrder>> {
+  const rows = await OF_INVOICES(sql, { ids });
   return new Map(rows.map((row) => [row.invoiceId, row]));
 }

@@ -1,4 +1,4 @@
-import { asRows, type Sql } from '../../platform/database/database.js';
+import { asRow, type Sql } from '../../platform/database/database.js';
 import { prepared } from '../../platform/database/prepared.js';
 import { ofAskedRows, sharedStatement } from '../../platform/database/shared-statement.js';
 import type { Effect, SettledStatus } from './effect.js';
@@ -21,6 +21,21 @@ export interface LeasedEffect extends OwedEffect {
 }
 const LEASED = 'key, kind, name, revision, event_id, source_id, recipient, facts, series, attempts';
 
+const RECORD = sharedStatement<OwedEffect>(
+  () => `with asked as (select * from jsonb_to_recordset($1) as (place integer, event_id text, effects jsonb)),
+    recorded as (
+      insert into paidonce.effects (key, kind, name, status, event_id, source_id, recipient, facts, note, series, revision)
+      select key, kind, name, status, asked.event_id, source_id, recipient, facts, note, series, revision
+      from asked, jsonb_populate_recordset(null::paidonce.effects, effects) order by key
+      on conflict (key) do nothing returning event_id, key, kind, name, revision, status)
+  select place, key, kind, name, revision
+  from asked join (
+    select event_id, key, kind, name, revision from recorded where status = 'owed'
+    union all select event_id, key, kind, name, revision from paidonce.effects
+    where event_id = any (array(select event_id from asked)) and status = 'owed') owed using (event_id)
+  order by key`,
+);
+
 /** Records the effects that no event has recorded yet, and gives all that this event still has to carry out. */
 export function recordEffects(
   sql: Sql,
@@ -30,17 +45,7 @@ export function recordEffects(
   const rows = effects.map(({ skip, facts, recipient, ...effect }) =>
     skip ? { ...effect, status: 'skipped', note: skip } : { ...effect, status: 'owed', facts, recipient },
   );
-  return sql.query<OwedEffect>(
-    prepared(`with recorded as (
-       insert into paidonce.effects (key, kind, name, status, event_id, source_id, recipient, facts, note, series, revision)
-       select key, kind, name, status, $1, source_id, recipient, facts, note, series, revision
-       from jsonb_populate_recordset(null::paidonce.effects, $2) order by key
-       on conflict (key) do nothing returning key, kind, name, revision, status)
-     select key, kind, name, revision from recorded where status = 'owed'
-     union all select key, kind, name, revision from paidonce.effects where event_id = $1 and status = 'owed'
-order by key`),
-    [eventId, asRows(rows)],
-  );
+  return RECORD(sql, { eventId, effects: rows.map(asRow) });
 }
 
 export type Lease =

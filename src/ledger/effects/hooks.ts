@@ -77,16 +77,19 @@ function inTransaction(
   hook: NamedHook,
   run: (sql: HookTransaction) => Promise<unknown>,
 ): Promise<void> {
-  return db.transaction(async (sql) => {
-    if (!(await settleEffect(sql, key, 'done'))) return;
-    let open = true;
-    try {
-      await run({
-        query: (text, values) =>
-          open ? sql.client.query(text, values) : Promise.reject(new Error('The hook has ended. Await each query.')),
-      });
-    } finally {
-      open = false;
-    }
-  }, hook.timeoutMs);
+  return db.transaction(
+    async (sql) => {
+      if (!(await settleEffect(sql, key, 'done'))) return;
+      let open = true;
+      try {
+        await run({
+          query: (text, values) =>
+            open ? sql.client.query(text, values) : Promise.reject(new Error('The hook has ended. Await each query.')),
+        });
+      } finally {
+        open = false;
+      }
+    },
+    { idleMs: hook.timeoutMs },
+  );
 }

@@ -14,6 +14,16 @@ export interface Sql {
 export interface Transaction extends Sql {
   /** The connection itself, for SQL that is not ours. */
   client: PoolClient;
+  /** Where several callers are in one transaction, what they have in common. */
+  shared?: Sql;
+  /** Throws if another of those callers holds the name. */
+  hold?(name: string): void;
+}
+
+interface TransactionLimits {
+  /** The server ends a transaction that sits idle for this long, so a frozen process cannot keep its locks. */
+  idleMs?: number;
+  lockWaitMs?: number;
 }
 
 export function openPool(connectionString: string | undefined, onError: (error: Error) => void, max: number): Pool {
@@ -45,10 +55,9 @@ export class Database implements Sql {
     return runAlone<Row>(this.pool, text, values, timeoutMs);
   }
 
-  /** The server ends a transaction that sits idle for `idleLimitMs`, so a frozen process cannot keep its locks. */
-  transaction<Result>(work: (sql: Transaction) => Promise<Result>, idleLimitMs = QUERY_TIMEOUT_MS): Promise<Result> {
+  transaction<Result>(work: (sql: Transaction) => Promise<Result>, limits: TransactionLimits = {}): Promise<Result> {
     return withConnection(this.pool, async (connection) => {
-      await begin(connection, idleLimitMs);
+      await begin(connection, limits);
       const result = await work({
         client: connection.client,
         query: (text, values, timeoutMs) => run(connection, text, values, timeoutMs),
@@ -68,6 +77,7 @@ export function sqlState(error: unknown): string | undefined {
 
 /** Waits for other transactions that hold the same name, and holds it until this one ends. */
 export async function lockName(sql: Transaction, name: string, timeoutMs?: number): Promise<void> {
+  sql.hold?.(name);
   await sql.query(
     prepared('select pg_advisory_xact_lock(hashtextextended($1, 0))'),
     [`paidonce:${storable(name)}`],
@@ -77,7 +87,11 @@ export async function lockName(sql: Transaction, name: string, timeoutMs?: numbe
 
 /** Records as one JSON parameter with snake_case keys, for `jsonb_populate_recordset`. */
 export function asRows(records: object[]): string {
-  return asJson(records.map((record) => renameKeys(record, snakeCase)));
+  return asJson(records.map(asRow));
+}
+
+export function asRow(record: object): object {
+  return renameKeys(record, snakeCase);
 }
 
 export function asJson(value: unknown): string {
@@ -98,7 +112,7 @@ function storable(text: string): string {
 function runAlone<Row>(pool: Pool, text: string, values?: unknown[], timeoutMs?: number): Promise<Row[]> {
   const use = async (connection: Connection): Promise<Row[]> => {
     if (connection.hasUsualSettings) return run<Row>(connection, text, values, timeoutMs);
-    await begin(connection, QUERY_TIMEOUT_MS, timeoutMs);
+    await begin(connection, {}, timeoutMs);
     const rows = await run<Row>(connection, text, values, timeoutMs);
     await commit(connection, timeoutMs);
     return rows;
@@ -106,9 +120,11 @@ function runAlone<Row>(pool: Pool, text: string, values?: unknown[], timeoutMs?:
   return withConnection(pool, use, timeoutMs);
 }
 
-async function begin({ client }: Connection, idleLimitMs: number, timeoutMs?: number): Promise<void> {
-  const text = `${BEGIN}; set local idle_in_transaction_session_timeout = ${Math.ceil(idleLimitMs)}`;
-  await send(client, { text }, timeoutMs);
+async function begin({ client }: Connection, limits: TransactionLimits, timeoutMs?: number): Promise<void> {
+  const { idleMs = QUERY_TIMEOUT_MS, lockWaitMs } = limits;
+  const idle = `set local idle_in_transaction_session_timeout = ${Math.ceil(idleMs)}`;
+  const lockWait = lockWaitMs ? `set local lock_timeout = ${lockWaitMs}` : '';
+  await send(client, { text: `${BEGIN}; ${idle}; ${lockWait}` }, timeoutMs);
 }
 
 async function commit({ client }: Connection, timeoutMs?: number): Promise<void> {

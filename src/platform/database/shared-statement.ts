@@ -1,5 +1,5 @@
 import { Batches } from './batches.js';
-import { asRows, type Sql, sqlState } from './database.js';
+import { asRows, type Sql, sqlState, type Transaction } from './database.js';
 import { prepared } from './prepared.js';
 
 interface Call<Row> {
@@ -38,12 +38,22 @@ export function sharedStatement<Row = never>(
       call.resolve(isAnswered ? rows : run(sql, alone, [call]).then(([own = []]) => own));
     }
   };
-  return (sql, input) =>
+  return (own, input) =>
     new Promise((resolve, reject) => {
+      const sql = (own as Transaction).shared ?? own;
       const queue = queues.get(sql) ?? new Batches((calls: Call<Row>[]) => send(sql, calls));
       queues.set(sql, queue);
       queue.add({ input, resolve, reject });
     });
+}
+
+/** A shared statement that runs a select for each caller, whose input is `asked`. */
+export function sharedSelect<Row>(inputs: string, select: string): (sql: Sql, input: object) => Promise<Row[]> {
+  // The offset keeps the planner from making a join of it, which on a small table would stop using the index.
+  return sharedStatement(
+    () => `select place, found.* from jsonb_to_recordset($1) as asked (place integer, ${inputs}),
+      lateral (${select} offset 0) found`,
+  );
 }
 
 /** The `from` and `where` of a shared update. Each caller's input is `asked`, and names its row as `id`. */

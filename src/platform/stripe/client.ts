@@ -53,6 +53,10 @@ export class StripeClients {
     this.limiter = new PQueue({ intervalCap, interval: STRETCHED_SECOND_MS / windows, strict: true });
   }
 
+  get maxRps(): number {
+    return this.options.maxRps;
+  }
+
   at(urgency: Urgency): Stripe {
     const client = this.clients.get(urgency) ?? this.create(PRIORITIES[urgency]);
     this.clients.set(urgency, client);
