@@ -1,7 +1,10 @@
+import { randomUUID } from 'node:crypto';
 import { expect, onTestFinished, test } from 'vitest';
+import { advanceRun } from '../src/ops/reconcile/advance.js';
+import { requestRun } from '../src/ops/reconcile/request.js';
 import { Random } from '../src/testing/simulator/state/random.js';
 import { LONG_LIVE, run } from './support/reconcile.js';
-import { type TestShop, testShop } from './support/shop.js';
+import { shopFor, type TestShop, testShop } from './support/shop.js';
 
 const SEED = process.env.SEED ?? 'weekend';
 const ACTIONS = 30;
@@ -109,4 +112,16 @@ test('with webhooks off, one reconcile ends a random history as webhooks would h
       expect(await outcomeOf(shop)).toEqual(expected);
     }),
   );
+});
+
+test('a run that is over is not joined, though its workflow is still open', async (context) => {
+  const { engine } = await shopFor(context, {}, { worker: false });
+  const [request, workflowId] = [{ kind: 'backfill' } as const, randomUUID()];
+  // Nobody runs the workflow, so the run is done here.
+  const onNoWorker = async () => {
+    const { firstRunId } = await engine.temporal.workflow(workflowId);
+    await advanceRun({ ...engine, stopping: new AbortController().signal }, firstRunId, request, 60_000);
+  };
+  const first = await requestRun(engine, request, { workflowId, onNoWorker });
+  expect((await requestRun(engine, request, { workflowId, onNoWorker })).id).not.toBe(first.id);
 });

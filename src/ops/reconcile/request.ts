@@ -64,12 +64,15 @@ async function dryRunHere(parts: RequestParts, request: RunRequest, follower: Fo
 
 async function start(parts: RequestParts, request: RunRequest, workflowId: string): Promise<string> {
   const begin = async (client: Client, taskQueue: string): Promise<string> => {
+    // A workflow stays open a little longer than its run, and for good if its worker stops just then.
+    const last = await parts.temporal.workflow(workflowId);
+    const isOver = last && (await findRun(parts.db, last.firstRunId))?.finishedAt;
     await client.workflow.start('compareWithStripe', {
       taskQueue,
       workflowId,
       args: [request],
       staticSummary: `\`paidonce ${request.kind}\``,
-      workflowIdConflictPolicy: 'USE_EXISTING',
+      workflowIdConflictPolicy: isOver ? 'TERMINATE_EXISTING' : 'USE_EXISTING',
       workflowExecutionTimeout: request.kind === 'backfill' ? undefined : '23h',
     });
     return (await parts.temporal.workflow(workflowId))?.firstRunId ?? workflowId;
