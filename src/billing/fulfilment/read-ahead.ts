@@ -20,12 +20,13 @@ const MAX_KEPT = 1_000;
 const KEEP_MS = 30_000;
 /** Half of a first try. After that the event is read by itself. */
 const WAIT_FOR_PAGE_MS = 2_000;
-/** These begin before a page could answer, so until pages have paid off they are left to single reads. */
-const FIRST_IN_LINE = 20;
+/** In a flood, few steps run and no reads queue. A line this long says that they will, and pages take a second. */
+const LONG_LINE = 300;
 const LOOK_AGAIN_MS = 200;
 /** After so many poor pages in a row the burst is sparse, and is read singly for a while. */
 const POOR_PAGES = 3;
-const REST_MS = 10_000;
+/** A burst that is sparse as it begins may soon be dense, so the rest starts short, and doubles with each poor page. */
+const REST_MS = { first: 500, longest: 10_000 };
 
 const LISTINGS = { session: sessionListing, subscription: subscriptionListing };
 
@@ -87,7 +88,7 @@ class Burst {
     const coming = this.kept.get(saleId);
     this.kept.delete(saleId);
     const { stripe, starter } = this.parts;
-    const readsQueue = stripe.waitMs(urgency) > 0 || starter.backlog > stripe.maxRps;
+    const readsQueue = stripe.waitMs(urgency) > 0 || starter.backlog > Math.max(LONG_LINE, stripe.maxRps);
     // The pages serve others too, so they do not end with this try.
     if (coming || readsQueue) runInTry(undefined, () => this.lookAhead(urgency));
     return coming && Promise.race([coming, sleep(WAIT_FOR_PAGE_MS, undefined, { ref: false })]);
@@ -111,9 +112,7 @@ class Burst {
   private async askForPages(urgency: Urgency): Promise<void> {
     const { db } = this.parts;
     const served = Date.now() - this.last.at < KEEP_MS ? this.last.served : 0;
-    const line = (await eventsInLine(db, this.kind, this.stripeAccount, 2 * MAX_KEPT)).slice(
-      served ? 0 : FIRST_IN_LINE,
-    );
+    const line = await eventsInLine(db, this.kind, this.stripeAccount, 2 * MAX_KEPT);
     const version = await nextVersion(db);
     while (this.mayAsk) {
       const unread = line.filter(({ saleId }) => !this.kept.has(saleId));
@@ -170,7 +169,8 @@ class Burst {
 
   private rest(error?: unknown): void {
     const { log, describe, stopping } = this.parts;
-    this.restUntil = Date.now() + REST_MS;
+    const restMs = error ? REST_MS.longest : REST_MS.first * 2 ** (this.poorPages - POOR_PAGES);
+    this.restUntil = Date.now() + Math.min(restMs, REST_MS.longest);
     this.last.served = 0;
     if (error && !stopping.aborted)
       log.warn({ cause: describe(error) }, 'a list failed, so its sales are read one by one');
