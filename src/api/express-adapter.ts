@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream';
 import type { Request as ExpressRequest, RequestHandler } from 'express';
+import { PaidonceError } from '../platform/errors.js';
 
 /** Serves a `Request` handler from Express. It imports only Express's types, so `paidonce/web` can offer it too. */
 export function asMiddleware(
@@ -15,6 +16,12 @@ export function asMiddleware(
     };
     serve().catch(next);
   };
+}
+
+/** Names the mistake of mounting a `Request` handler in Express. */
+export function requireWebRequest(request: Request, forExpress: string): void {
+  if (typeof request?.headers?.get !== 'function')
+    throw new PaidonceError('invalid_config', `This handler takes a web Request. In Express, use ${forExpress}.`);
 }
 
 function webRequestOf(original: ExpressRequest, signal: AbortSignal): Request {

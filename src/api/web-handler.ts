@@ -1,5 +1,6 @@
 import type { Engine } from '../engine.js';
 import { deadWorkerCheck } from './dead-worker.js';
+import { requireWebRequest } from './express-adapter.js';
 import { readUpTo } from './request-body.js';
 import { errorReply, MAX_EVENT_BYTES, type Reply, TOO_LARGE, Webhook } from './webhook.js';
 
@@ -18,6 +19,7 @@ export function webHandler(engine: Engine): (request: Request) => Promise<Respon
     return webhook.receive(name, request.headers.get('stripe-signature') ?? undefined, body);
   };
   return async (request) => {
+    requireWebRequest(request, 'paidonce.router');
     const { status, body } = await replyTo(request);
     if (status === 204) await checkWorker();
     return body ? Response.json(body, { status }) : new Response(null, { status });

@@ -50,7 +50,10 @@ async function run(appCommand: string[], options: DevOptions, print: Print, clea
   const runsApp = appCommand.length > 0;
   const stack = await startStack({ useStripe: options.stripe ?? false, forwardTo, runsApp }, print, cleanUps);
   const begin = async (): Promise<number> => {
-    if (forwardTo && runsApp) await untilListening(forwardTo);
+    if (forwardTo && runsApp) {
+      print(`Waiting for your app to listen at ${forwardTo.host}`);
+      await untilListening(forwardTo);
+    }
     return greet(stack, { once: options.once, forwardTo }, print, cleanUps);
   };
   if (!runsApp) return begin();

@@ -38,9 +38,13 @@ export async function forgetDeadWorkers(sql: Sql): Promise<void> {
 }
 
 async function liveFormats(sql: Sql): Promise<number[]> {
+  return (await liveWorkers(sql)).map((name) => Number(name.split(':')[2] ?? 1));
+}
+
+export async function liveWorkers(sql: Sql): Promise<string[]> {
   const workers = await sql.query<{ name: string }>(
     `select name from paidonce.checkpoints where name like 'worker:%' and at > now() - $1 * interval '1 ms'`,
     [SILENCE_MS],
   );
-  return workers.map(({ name }) => Number(name.split(':')[2] ?? 1));
+  return workers.map(({ name }) => name);
 }

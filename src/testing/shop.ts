@@ -10,6 +10,7 @@ import type { Environment } from '../platform/config/settings.js';
 import type { Timing } from '../platform/config/timing.js';
 import type { OnError } from '../platform/telemetry/error-reports.js';
 import type { Logger } from '../platform/telemetry/log.js';
+import { pricesOf } from './dev/catalog.js';
 import { createDatabase, type Inbox, startInbox, startPostgres, startTemporal } from './services/index.js';
 import { type ReportedError, SETTLE_TIMEOUT_MS, settle } from './settle.js';
 import {
@@ -110,6 +111,7 @@ export async function openShop(config: Config, options: ShopOptions): Promise<Sh
   };
   try {
     const parts = await startParts(options, cleanUps);
+    for (const price of pricesOf({ catalog: {}, dev: config.dev }, [])) parts.stripe.addPrice(price);
     const logs: LogLine[] = [];
     const timing = { ...TEST_TIMING, ...options.timing };
     const errors: ReportedError[] = [];
@@ -184,6 +186,8 @@ function controls(parts: Parts, errors: ReportedError[]): Pick<Shop, 'deliver' |
     deliver: async (events, options) => {
       const from = errors.length;
       const statuses = await stripe.deliver(events, options);
+      if (statuses.length > 0 && statuses.every((status) => status === 404 || status === 500))
+        throw new Error(`Every event got ${statuses[0]}. Mount paidonce.router at the root, before any body parser.`);
       await settle(parts, errors, { from });
       return statuses;
     },

@@ -3,7 +3,7 @@ import type { Engine } from '../../engine.js';
 import type { ConsoleOptions } from '../../platform/config/console-options.js';
 import { PaidonceError } from '../../platform/errors.js';
 import { lazyCalls } from '../../platform/lazy.js';
-import { asMiddleware } from '../express-adapter.js';
+import { asMiddleware, requireWebRequest } from '../express-adapter.js';
 
 /** Serve it for GET and POST at one address, which can be any. Its pages differ only in their query. */
 export interface SupportConsole {
@@ -24,5 +24,9 @@ export function createConsole(engine: () => Promise<Engine>, options: ConsoleOpt
     handle: (await import('./handler.js')).consoleHandler(await engine(), options),
   }));
   // Frameworks pass a second argument of their own, which must not be taken for Express's request.
-  return Object.assign((request: Request) => handle(request), { router: asMiddleware(handle) });
+  const forWeb = (request: Request): Promise<Response> => {
+    requireWebRequest(request, "the console's .router");
+    return handle(request);
+  };
+  return Object.assign(forWeb, { router: asMiddleware(handle) });
 }

@@ -51,8 +51,8 @@ export async function priceLines({ api, options }: Scope, asked: AskedLine[]): P
   return asked.map((line) => pricedLine(line, found.get(line.price)));
 }
 
-function pricedLine({ quantity, field }: AskedLine, price: Stripe.Price | undefined): PricedLine {
-  if (!price) throw invalidInput(field, 'is not the id or lookup key of a price in Stripe');
+function pricedLine({ price: name, quantity, field }: AskedLine, price: Stripe.Price | undefined): PricedLine {
+  if (!price) throw invalidInput(field, `${JSON.stringify(name)} is not the id or lookup key of a price in Stripe`);
   const product = expanded(price.product) as Stripe.Product | Stripe.DeletedProduct;
   const metered = price.recurring?.usage_type === 'metered';
   if (metered && quantity !== undefined) throw invalidInput(field, 'is billed by usage, and takes no quantity');

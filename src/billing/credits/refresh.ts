@@ -84,7 +84,8 @@ export async function workOut(
 // A credit that has left the config can still be used by those who have it.
 async function openCredit(sql: Sql, balance: Balance, inUse: boolean): Promise<void> {
   while ((await lockCredit(sql, balance)) === undefined) {
-    if (inUse && !balance.terms.known) throw invalidInput('name', 'is not a credit of the catalog or of freeCredits');
+    if (inUse && !balance.terms.known)
+      throw invalidInput('name', `${JSON.stringify(balance.credit)} is not a credit of the catalog or of freeCredits`);
     await insertCredit(sql, balance);
   }
 }

@@ -6,7 +6,7 @@ import { everyPage, PAGE_SIZE, scopeOf } from '../../platform/stripe/scope.js';
 import { fromUnix } from '../../platform/values/time.js';
 import type { OrderRecord } from '../sales/order.js';
 import { findOrder } from '../sales/order-table.js';
-import { inRounds, sendWrite, syncJob, type WriteKind, type WriteParts } from '../writes/send.js';
+import { awaitSync, inRounds, sendWrite, syncJob, type WriteKind, type WriteParts } from '../writes/send.js';
 import { beginWrite, type StripeWrite, writesHolding } from '../writes/write-table.js';
 import type { RefundInput } from './input.js';
 import { amountToRefund, checkSameRefund, obstacleToRefunding } from './refund-rules.js';
@@ -47,9 +47,10 @@ export async function refundOrder(parts: WriteParts, id: string, input: RefundIn
     if (write) {
       checkSameRefund(id, write.request.amount, input.amount);
       const { api, options } = scopeOf(stripe, write.request.stripeAccount);
-      return write.objectId
-        ? api.refunds.retrieve(write.objectId, {}, options)
-        : sendWrite(parts, REFUND_WRITES, write);
+      if (write.objectId) return api.refunds.retrieve(write.objectId, {}, options);
+      const made = await sendWrite(parts, REFUND_WRITES, write);
+      if (made) await awaitSync(parts, write.request.paymentId, made.id);
+      return made;
     }
     const order = await paidOrder(db, id);
     const { paymentId, stripeAccount } = order;

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type Stripe from 'stripe';
 import type { Job, Jobs } from '../../ledger/jobs.js';
 import type { Subject } from '../../ledger/routing.js';
+import { isWorkerAlive } from '../../ledger/workers.js';
 import type { Timing } from '../../platform/config/timing.js';
 import type { Database, Transaction } from '../../platform/database/database.js';
 import type { Deployment } from '../../platform/deployment.js';
@@ -31,7 +32,7 @@ const ROUND_PAUSE_MS = 10;
 const SENDER_LEASE_MS = 25_000;
 /** A healthy job is through in a fraction of this. */
 const SYNC_PATIENCE_MS = 2_000;
-const POLL_MS = 25;
+const POLL_MS = 10;
 
 export interface WriteParts {
   db: Database;
@@ -150,11 +151,11 @@ export async function syncJob(jobs: Jobs, subject: Subject, reason: string, abou
   return { eventId, kind: 'sync', source: 'app', subject, objectId: subject.id, urgent: true, ...about };
 }
 
-/** Waits briefly for such a job, so that the page which the app shows next is up to date. */
+/** Waits briefly for such a job, if a worker is running, so that the page which the app shows next is up to date. */
 export async function awaitSync({ db, jobs }: WriteParts, subjectId: string, reason: string): Promise<void> {
   const eventId = await jobs.id('sync', subjectId, reason);
   const isThrough = 'select from paidonce.stripe_events where event_id = $1 and entitled_at is not null';
-  const deadline = Date.now() + SYNC_PATIENCE_MS;
+  const deadline = Date.now() + ((await isWorkerAlive(db)) ? SYNC_PATIENCE_MS : 0);
   while ((await db.query(isThrough, [eventId])).length === 0 && Date.now() < deadline) await sleep(POLL_MS);
 }
 

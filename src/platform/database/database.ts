@@ -1,10 +1,12 @@
 import { Pool, type PoolClient } from 'pg';
+import { PaidonceError } from '../errors.js';
 import { currentTry } from '../temporal/current-try.js';
 import { type Connection, QUERY_TIMEOUT_MS, runStatement, send, withConnection } from './connection.js';
 import { prepared } from './prepared.js';
 import { BEGIN } from './values.js';
 
 const CONNECT_TIMEOUT_MS = 5_000;
+const NO_SUCH_TABLE = '42P01';
 
 /** Runs SQL. Rows come back with camelCase keys, numbers for bigints, and ISO text for times. */
 export interface Sql {
@@ -70,6 +72,10 @@ export class Database implements Sql {
   }
 }
 
+export function notMigrated(): PaidonceError {
+  return new PaidonceError('schema_mismatch', 'The database lacks migrations. Run `paidonce migrate`.');
+}
+
 export function sqlState(error: unknown): string | undefined {
   const { code, severity } = Object(error) as { code?: string; severity?: string };
   return severity ? code : undefined;
@@ -133,7 +139,9 @@ async function commit({ client }: Connection, timeoutMs?: number): Promise<void>
 }
 
 async function run<Row>(connection: Connection, text: string, values?: unknown[], timeoutMs?: number): Promise<Row[]> {
-  const { rows, fields } = await runStatement(connection, text, values, timeoutMs);
+  const { rows, fields } = await runStatement(connection, text, values, timeoutMs).catch((error) => {
+    throw NO_SUCH_TABLE === sqlState(error) && error.message.includes('paidonce.') ? notMigrated() : error;
+  });
   const keys = fields.map((field) => camelCase(field.name));
   return rows.map((row) => Object.fromEntries(keys.map((key, index) => [key, row[index]])) as Row);
 }

@@ -4,13 +4,12 @@ import { PaidonceError } from '../errors.js';
 import { lazy } from '../lazy.js';
 import type { IsoTime } from '../public-types.js';
 import { send } from './connection.js';
-import { type Database, lockName, type Sql, sqlState, type Transaction } from './database.js';
+import { type Database, lockName, notMigrated, type Sql, sqlState, type Transaction } from './database.js';
 import { requireFitServer } from './server.js';
 
 /** The files of `migrations/` by name. The build puts them in one module, which a bundler takes along as it would no folder. */
 const files = lazy(() => require('../../../dist/migrations.json') as Record<string, string>);
-/** No such table, and no such column. */
-const NOT_MIGRATED = ['42P01', '42703'];
+const NO_SUCH_COLUMN = '42703';
 /** Every query queues behind a migration that waits for a table, so it soon gives way, and tries again. */
 const LOCK_WAIT_MS = 250;
 const LOCKS_PATIENCE_MS = 120_000;
@@ -72,10 +71,8 @@ export async function readDeployment(sql: Sql): Promise<DeploymentRow> {
       `select id, created_at, oldest_schema, (select max(version) from paidonce.migrations) as version
        from paidonce.deployment`,
     )
-    .catch((error) => (NOT_MIGRATED.includes(sqlState(error) ?? '') ? [] : Promise.reject(error)));
-  if (!row || row.version < latestVersion()) {
-    throw new PaidonceError('schema_mismatch', 'The database lacks migrations. Run `paidonce migrate`.');
-  }
+    .catch((error) => (sqlState(error) === NO_SUCH_COLUMN ? [] : Promise.reject(error)));
+  if (!row || row.version < latestVersion()) throw notMigrated();
   if (row.oldestSchema > latestVersion()) {
     throw new PaidonceError(
       'schema_mismatch',

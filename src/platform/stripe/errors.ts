@@ -107,7 +107,8 @@ export async function explained<Result>(what: string, call: Promise<Result>): Pr
   } catch (error) {
     if (!isStripeError(error)) throw error;
     const refusal = refusalOf(error);
-    if (!refusal) throw new PaidonceError('unavailable', explainStripeError(error).message);
+    const code = isKeyRefused(error) ? 'invalid_config' : 'unavailable';
+    if (!refusal) throw new PaidonceError(code, explainStripeError(error).message);
     const message = `${error.param ?? what} was refused by Stripe (${refusal.code}).`;
     throw new PaidonceError('invalid_input', message, error.param);
   }

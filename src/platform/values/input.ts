@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { PaidonceError } from '../errors.js';
-import { faultOfText, NOT_TEXT } from './plain-text.js';
+import { faultOfText, faultOfType } from './plain-text.js';
 
 export const plainText = (max: number): z.ZodString =>
   z
-    .string(NOT_TEXT)
+    .string({ error: ({ input }) => faultOfType(input) })
     .trim()
     .superRefine((text, context) => {
       const message = faultOfText(text, max);
@@ -27,7 +27,8 @@ export function invalidInput(field: string, fault: string): PaidonceError {
 
 export function checkInput<Output>(schema: z.ZodType<Output>, input: unknown, inputName: string): Output {
   const { data, error } = schema.safeParse(input);
-  const [issue] = error?.issues ?? [];
+  // A misspelt field is also a missing one, and its spelling is the cause.
+  const issue = error?.issues.find(({ code }) => code === 'unrecognized_keys') ?? error?.issues[0];
   if (!issue) return data as Output;
   const unknown = issue.code === 'unrecognized_keys';
   const field = [...issue.path, ...(unknown ? issue.keys.slice(0, 1) : [])].join('.').slice(0, 100) || inputName;

@@ -3,7 +3,11 @@ import { PaidonceError } from '../errors.js';
 // Apart from the schemas, since `has()` checks its arguments too, and zod takes longer to load than pg.
 
 const MAX_NAME_CHARS = 500;
-export const NOT_TEXT = 'must be text';
+
+export function faultOfType(input: unknown): string {
+  if (input == null) return 'is missing';
+  return typeof input === 'number' ? 'must be a string, and is a number. Use String() on it' : 'must be a string';
+}
 
 /** Why this trimmed text is no good as a name or an id, if it is not. */
 export function faultOfText(text: string, max: number): string | undefined {
@@ -13,7 +17,7 @@ export function faultOfText(text: string, max: number): string | undefined {
 }
 
 export function checkText(input: unknown, field: string): string {
-  const fault = typeof input === 'string' ? faultOfText(input.trim(), MAX_NAME_CHARS) : NOT_TEXT;
+  const fault = typeof input === 'string' ? faultOfText(input.trim(), MAX_NAME_CHARS) : faultOfType(input);
   if (fault) throw new PaidonceError('invalid_input', `${field} ${fault}.`, field);
   return String(input).trim();
 }

@@ -11,11 +11,13 @@ import { findConfigFile, loadConfigFile } from '../../platform/config/load.js';
 import type { Environment } from '../../platform/config/settings.js';
 import type { Timing } from '../../platform/config/timing.js';
 import { PaidonceError } from '../../platform/errors.js';
+import type { Worker } from '../../platform/public-types.js';
 import { LOOPBACK } from '../services/ports.js';
 import type { Simulator } from '../simulator/index.js';
 import { portOf } from './app.js';
 import { DEMO_CONFIG, lineOfKey, pricesOf, type Simulated, simulatedConfig, withLocalMail } from './catalog.js';
 import { consoleLink } from './console-link.js';
+import { startDemoWorker } from './demo-worker.js';
 import { askedPort, devVariables, envFileText, replaceProcessEnvironment, testModeVariables } from './environment.js';
 import { Feed, type Print } from './feed.js';
 import { DEV_FOLDER, ENV_FILE, recall, remember, writeDevFile } from './folder.js';
@@ -81,6 +83,8 @@ export async function startStack(asked: StackOptions, print: Print, cleanUps: Cl
   }
   const link = consoleLink(url);
   await serve(engine, paidonce, { port, console: link }, cleanUps);
+  const start = (): Promise<Worker> => paidonce.startWorker();
+  await untilReady(await (config === DEMO_CONFIG ? startDemoWorker(engine.db, start, print) : start()));
   writeDevFile(ENV_FILE, envFileText(variables));
   const simulation = kept && simulated && { stripe: kept.stripe, keys: simulated.keys };
   return {
@@ -144,7 +148,9 @@ async function serve(
   surviveHookLeaks(engine);
   const server = await listen(engine, withConsole(paidonce, at.console), at.port, LOOPBACK);
   cleanUps.push(server.stop);
-  const { ready } = await paidonce.startWorker();
+}
+
+async function untilReady({ ready }: Worker): Promise<void> {
   const late = await Promise.race([ready, once(AbortSignal.timeout(WORKER_PATIENCE_MS), 'abort')]);
   if (late) throw new PaidonceError('unavailable', 'The worker did not start.');
 }

@@ -42,7 +42,10 @@ export class BillingActions extends InvoiceActions {
   }
 
   /** Moves the clock and runs what falls due. As in Stripe, a renewal is charged an hour after its period starts. */
-  advance({ days = 0, hours = 0, minutes = 0, seconds = 0 }: Duration): { events: Stripe.Event[] } {
+  advance(by: Duration): { events: Stripe.Event[] } {
+    const { days = 0, hours = 0, minutes = 0, seconds = 0, ...others } = by;
+    if (typeof by !== 'object' || Object.keys(others).length > 0)
+      throw invalid('advance takes { days, hours, minutes, seconds }.');
     return { events: advanceClock(this.world, days * DAY + hours * HOUR + minutes * 60 + seconds) };
   }
 

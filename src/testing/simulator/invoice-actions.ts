@@ -31,9 +31,9 @@ function fieldOf(target: InvoiceTarget): 'invoice' | 'subscription' {
 
 /** What happens to invoices, a subscription's or not. */
 export class InvoiceActions extends PaymentActions {
-  /** From now on, automatic charges of this customer's invoices fail. */
+  /** From now on, automatic charges of this customer's invoices fail. A subscription stands for its customer. */
   failRenewals(customer: Target<'customer'>, declineCode: Behaviour = 'insufficient_funds'): void {
-    this.change('customer', customer, (id) => Object.assign(this.world.store.notes(id), { behaviour: declineCode }));
+    this.noteOnCustomer(customer, { behaviour: declineCode });
   }
 
   /** From now on they succeed, starting with the next retry. */
@@ -43,12 +43,12 @@ export class InvoiceActions extends PaymentActions {
 
   /** From now on, this customer's renewals cannot be finalized, and stay drafts. */
   failFinalization(customer: Target<'customer'>, code = 'customer_tax_location_invalid'): void {
-    this.setFinalizationError(customer, code);
+    this.noteOnCustomer(customer, { finalizationError: code });
   }
 
   /** From now on they can. Those that failed wait for `finalizeInvoice`. */
   succeedFinalization(customer: Target<'customer'>): void {
-    this.setFinalizationError(customer, undefined);
+    this.noteOnCustomer(customer, { finalizationError: undefined });
   }
 
   /** An invoice with no subscription or Session, paid by card unless `paid` says otherwise. */
@@ -108,8 +108,14 @@ export class InvoiceActions extends PaymentActions {
     return this.world.store.get('invoice', this.world.store.find('subscription', id)?.latest_invoice ?? id);
   }
 
-  private setFinalizationError(customer: Target<'customer'>, finalizationError: string | undefined): void {
-    this.change('customer', customer, (id) => Object.assign(this.world.store.notes(id), { finalizationError }));
+  private noteOnCustomer(
+    target: Target<'customer'>,
+    notes: { behaviour?: Behaviour; finalizationError?: string },
+  ): void {
+    this.change('customer', target, (id) => {
+      const { store } = this.world;
+      return Object.assign(store.notes(store.get('customer', store.find('subscription', id)?.customer ?? id)), notes);
+    });
   }
 
   private describeInvoice(invoice: Stripe.Invoice): Omit<InvoiceChange, 'events'> {

@@ -60,6 +60,7 @@ export class PaymentActions {
 
   /** Lists a price and its product, as Sessions made through the API need. With `interval` it is recurring. */
   addPrice(options: LineOptions & Placement & { currency?: string }): Stripe.Price {
+    if (typeof options !== 'object' || 'id' in options) throw invalid('addPrice takes { price } or { lookupKey }.');
     return this.create(options, () => ({ price: addPrice(this.world, options, options.currency) })).price;
   }
 
@@ -70,6 +71,8 @@ export class PaymentActions {
 
   /** A whole Checkout purchase. */
   buy(options: CheckoutOptions = {}): Purchase {
+    if (typeof (options.account ?? '') !== 'string' || ('accountId' in options && !options.account))
+      throw invalid('Name the buyer as { account }, with a string.');
     return this.create(options, () => completeSession(this.world, openSession(this.world, options))) as Purchase;
   }
 

@@ -54,13 +54,14 @@ function portalAction(world: World, customer: string, running: Stripe.Subscripti
     if (form.get('renew') === subscription.id) undoCancellation(world, subscription);
   }
   if (!form.has('card')) return {};
-  const method = attach(world, chosenMethod(world, {}), customer);
+  const card = form.get('card') === 'declining' ? 'insufficient_funds' : undefined;
+  const method = attach(world, chosenMethod(world, { card }), customer);
   delete world.store.notes(customer).behaviour;
   for (const subscription of running) updateSubscription(world, subscription, { default_payment_method: method.id });
   return {};
 }
 
-/** The customer portal: cancel, renew, pay an open invoice, or put a working card on file. */
+/** The customer portal: cancel, renew, pay an open invoice, or put another card on file. */
 export const portalPage: Page = async (world, delivery, id, submitted) => {
   const store = storeWith(world, id);
   const session = store?.find('billing_portal.session', id);
@@ -76,6 +77,7 @@ export const portalPage: Page = async (world, delivery, id, submitted) => {
   const content = [
     ...running().map((subscription) => subscriptionSection(store, subscription)),
     `<h2>Payment method</h2>${button('card', 'new', 'Use a new card')}`,
+    button('card', 'declining', 'Use a card that is declined'),
     `<h2>Invoices</h2><ul>${invoices.join('')}</ul>`,
     /^https?:/.test(back ?? '') ? `<p><a href="${escapeHtml(back)}">Back</a></p>` : '',
   ];
