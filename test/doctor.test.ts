@@ -118,6 +118,11 @@ test("--endpoint passes paidonce's own route and fulfils nothing, and --bundle f
   expect(json().checks).toContainEqual(expect.objectContaining({ name: 'signed event', status: 'ok' }));
   expect(out).not.toContain(shop.stripe.secretKey);
   expect(await shop.query('select distinct status from paidonce.stripe_events')).toEqual([{ status: 'ignored' }]);
+
+  const asLive = { ...shop.engine, settings: { ...shop.engine.settings, livemode: true } };
+  expect(faults(await checkStripe(asLive))['stripe key']).toBeUndefined();
+  await shop.stripe.deliver(shop.stripe.buy({ price: 'price_pro' }));
+  expect(faults(await checkStripe(asLive))['stripe key']).toMatch(/^warn: It is a live key, but test events/);
 });
 
 test('a restricted key fails for each read that fulfilment needs', async () => {

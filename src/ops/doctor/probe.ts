@@ -2,7 +2,7 @@ import { createHmac, randomUUID } from 'node:crypto';
 import { readStart } from '../../platform/http-reply.js';
 
 /** No Stripe event has this type, so an endpoint that accepts a probe finds nothing to do for it. */
-const PROBE_EVENT_TYPE = 'paidonce.doctor.probe';
+export const PROBE_EVENT_TYPE = 'paidonce.doctor.probe';
 
 /** Checkout waits this long for a webhook's reply. It also covers a serverless cold start. */
 const TIMEOUT_MS = 10_000;

@@ -10,6 +10,7 @@ import { SIGNATURE_TOLERANCE_SECONDS } from '../../platform/stripe/signature.js'
 import type { Describe } from '../../platform/telemetry/log.js';
 import { listEvents } from '../support/event-list.js';
 import type { Check, CheckResult } from './check.js';
+import { PROBE_EVENT_TYPE } from './probe.js';
 import { judgeRegistration } from './registration.js';
 import { judgeSelling } from './selling.js';
 
@@ -89,7 +90,7 @@ async function judgeKey(setUp: StripeSetUp, stripe: Stripe): Promise<CheckResult
   const [mode, other] = livemode ? ['live', 'test'] : ['test', 'live'];
   // A database that is down has a check of its own.
   const recent = await listEvents(setUp.db, {}, RECENT_EVENTS).catch(() => []);
-  if (!recent.some((event) => event.livemode !== livemode))
+  if (!recent.some((event) => event.livemode !== livemode && event.eventType !== PROBE_EVENT_TYPE))
     return { status: 'ok', detail: `Stripe accepts it. It is a ${mode} key.` };
   return {
     // Stripe sends a live Connect endpoint the connected accounts' test events too.
