@@ -69,7 +69,7 @@ export function withConsole(
 const READY_DEADLINE_MS = 2_000;
 
 /** Ready means able to record events. Temporal, Stripe and mail may all be down. */
-export function healthRoutes(engine: Engine): Router {
+function healthRoutes(engine: Engine): Router {
   const canRecord = async (): Promise<boolean> => {
     await engine.deployment.read();
     return isPrimary(engine.db, READY_DEADLINE_MS);

@@ -33,7 +33,7 @@ const HEADERS = {
 
 type Handler = (request: Request) => Promise<Response>;
 
-export interface SuccessOptions extends Pick<Config, 'brand' | 'successUrl' | 'mail'> {
+interface SuccessOptions extends Pick<Config, 'brand' | 'successUrl' | 'mail'> {
   maxHeldPolls?: number;
   /** Reads what the workflow wrote. Its failures are not logged here. */
   readNews: (sessionId: string) => Promise<CheckoutNews>;

@@ -8,7 +8,7 @@ const END_AFTER_SECONDS = 60;
 /** What the page can say. Each has the messages `page.<view>.heading` and `page.<view>.text`. */
 export type View = CheckoutState | CheckoutReason | 'slow' | 'unconfirmed' | 'incomplete';
 
-export type Icon = 'spinner' | 'tick' | 'clock' | 'mark' | 'note';
+type Icon = 'spinner' | 'tick' | 'clock' | 'mark' | 'note';
 
 /** `again` marks an end that a later look may change. */
 export const VIEWS: Record<View, { icon: Icon; again?: true }> = {

@@ -1,7 +1,7 @@
 import express from 'express';
 import { creditShop } from './credits.js';
 
-export const CONSOLE_PATH = '/back office/help';
+const CONSOLE_PATH = '/back office/help';
 
 /** A shop whose console is under a prefix, behind a body parser and a login that trusts the header `x-staff: name right`. */
 export async function consoleShop(config = {}, options = {}) {

@@ -5,13 +5,13 @@ import { RecentPrices } from '../../src/billing/sales/prices.js';
 import type { Behaviour } from '../../src/testing/simulator/options.js';
 import type { TestShop } from './shop.js';
 
-export const ORDER_AMOUNT = 2000;
+const ORDER_AMOUNT = 2000;
 export const CREATE = { method: 'POST', path: '/v1/payment_intents' } as const;
 /** The last point before a charge decides to confirm. */
 export const SET_PAYER = { method: 'POST', path: /payment_intents\/\w+$/, when: 'after' } as const;
 export const CONFIRM = { method: 'POST', path: '/v1/payment_intents/*/confirm' } as const;
 
-export type TestOrder = Awaited<ReturnType<typeof registeredOrder>>;
+type TestOrder = Awaited<ReturnType<typeof registeredOrder>>;
 
 /** A registered order with a buyer of its own, whose saved card behaves as given. The account has the order's id. */
 export async function registeredOrder(shop: TestShop, behaviour?: Behaviour) {

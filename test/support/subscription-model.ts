@@ -253,7 +253,7 @@ function disagreements(billing: Billing) {
   return Object.entries(hasEnded ? ended : running).flatMap(([name, holds]) => (holds ? [name] : []));
 }
 
-export interface Outcome {
+interface Outcome {
   /** Each feature's quantity, and its end if nothing more happens: null for never, undefined where the rules leave it open. */
   access: Record<string, [quantity: number, end: number | null | undefined]>;
   /** For each of the bills, its order's status, or null where it has no order. */

@@ -42,11 +42,7 @@ export async function findBlockers(
 }
 
 /** Unfinished events about any of these ids that have yet to give access, the stuck ones first. */
-export function unfinishedAbout(
-  sql: Sql,
-  ids: string[],
-  stuckMs: number,
-): Promise<(Blocker & { ids: (string | null)[] })[]> {
+function unfinishedAbout(sql: Sql, ids: string[], stuckMs: number): Promise<(Blocker & { ids: (string | null)[] })[]> {
   return sql.query(
     `select event_id, last_error, array[subject_id, subscription_id, group_key] as ids,
        case when last_error is not null or source = 'reconcile' or ${DUE_SINCE} < now() - $2 * interval '1 ms'
@@ -58,7 +54,7 @@ export function unfinishedAbout(
   );
 }
 
-export interface Terminated {
+interface Terminated {
   eventId: string;
   eventType: string;
   accountId: string | null;

@@ -19,7 +19,7 @@ export interface Blocker {
 }
 
 /** One sale, after whatever repairs there were. */
-export interface DriftedSale {
+interface DriftedSale {
   disagreements: (Disagreement & { stored: Stored })[];
   blocker: Blocker | undefined;
   /** False in a dry run. */

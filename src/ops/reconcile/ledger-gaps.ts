@@ -31,7 +31,7 @@ export function caughtUpTypes(
   );
 }
 
-export interface OwnWork {
+interface OwnWork {
   unfinished: number;
   /** Those that are not waiting for a person. */
   mayFinish: number;

@@ -12,12 +12,12 @@ import { fromUnix, toUnix } from '../../platform/values/time.js';
 import { itemsText, type Snapshot } from './drift.js';
 import type { List } from './run.js';
 
-export interface Period {
+interface Period {
   since?: IsoTime;
   until: IsoTime;
 }
 
-export interface Page<Item> {
+interface Page<Item> {
   items: Item[];
   /** The last object, unless the list ends with it. Stripe lists the newest first. */
   next: { id: string; at: IsoTime } | null;

@@ -15,7 +15,7 @@ export const CHART_STYLE = `
 .legend { margin: 0; font-size: 12px; text-align: right }
 .legend svg { margin: 0 4px 0 12px }`;
 
-export interface BarChart {
+interface BarChart {
   currency: string;
   series: { name: string; color: string }[];
   /** Each has a signed amount in minor units for each series. */

@@ -16,7 +16,7 @@ export interface ReportMonth {
 }
 
 /** The fields of a balance transaction that the report reads, under Stripe's names, so that its objects fit as they are. */
-export interface BalanceRecord {
+interface BalanceRecord {
   amount: number;
   fee: number;
   fee_details?: { type: string; amount: number }[];

@@ -72,7 +72,7 @@ export async function mailReport(
   return `sent the report for ${month.label}`;
 }
 
-export function unresolvedFindings(sql: Sql): Promise<ReportFinding[]> {
+function unresolvedFindings(sql: Sql): Promise<ReportFinding[]> {
   return sql.query<ReportFinding>(
     `select id, kind, stripe_ids, amount, currency, detail, opened_at from paidonce.findings
      where closed_at is null order by id`,

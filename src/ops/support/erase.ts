@@ -13,7 +13,7 @@ import { eventKeysOf, searchKeysOf, stripeIdsOfSales } from './search-keys.js';
 const MAX_EVENTS = 1_000_000;
 
 /** All that is stored about one buyer. */
-export interface Buyer {
+interface Buyer {
   address: string | null;
   /** The accounts that were named, and not those that an address merely bought for. */
   accountIds: string[];
@@ -93,7 +93,7 @@ function anyOf(texts: string[]): string {
 // The triggers in the schema do the blanking, now and on every later write. Here they are told whom to blank.
 
 /** Notes whom to forget, as hashes. Orders and accounts are named `order:<id>` and `account:<id>`. */
-export async function recordErasure(sql: Sql, names: string[]): Promise<void> {
+async function recordErasure(sql: Sql, names: string[]): Promise<void> {
   await sql.query(
     `insert into paidonce.erasures (key) select distinct paidonce.erasure_key(name) from unnest($1::text[]) name
      on conflict (key) do update set erased_at = excluded.erased_at`,
@@ -102,7 +102,7 @@ export async function recordErasure(sql: Sql, names: string[]): Promise<void> {
 }
 
 /** Blanks orders and subscriptions and their mails, and drops what would otherwise keep a copy for ever. */
-export async function blankSales(
+async function blankSales(
   sql: Transaction,
   orderIds: string[],
   subscriptionIds: string[],
@@ -125,7 +125,7 @@ export async function blankSales(
 }
 
 /** Gives accounts that are named by an address their pseudonym, wherever no trigger does. */
-export async function renameAccounts(sql: Transaction, accountIds: string[]): Promise<void> {
+async function renameAccounts(sql: Transaction, accountIds: string[]): Promise<void> {
   const renamed = 'paidonce.erased_account(account_id)';
   await sql.query(
     `delete from paidonce.announced_access
@@ -150,7 +150,7 @@ export async function renameAccounts(sql: Transaction, accountIds: string[]): Pr
 }
 
 /** Takes what matches a regular expression out of operators' notes. */
-export async function blankNotes(sql: Transaction, pattern: string): Promise<void> {
+async function blankNotes(sql: Transaction, pattern: string): Promise<void> {
   for (const [table, column] of [
     ['manual_actions', 'reason'],
     ['findings', 'resolution'],

@@ -41,7 +41,7 @@ export function findingsAbout(sql: Sql, ids: string[], accountIds: string[], lim
 }
 
 /** Closes findings for good. A note that one has already is kept. */
-export function markResolved(sql: Sql, ids: number[], note: string): Promise<ListedFinding[]> {
+function markResolved(sql: Sql, ids: number[], note: string): Promise<ListedFinding[]> {
   return sql.query(
     `update paidonce.findings set closed_at = coalesce(closed_at, now()), resolution = coalesce(resolution, $2)
      where id = any ($1) returning ${COLUMNS}`,

@@ -19,7 +19,7 @@ import {
 import { actionsAbout, type ManualAction } from './manual-actions.js';
 import { eventKeysOf, searchKeysOf, stripeIdsOfSales } from './search-keys.js';
 
-export interface Purchases {
+interface Purchases {
   orders: FoundOrder[];
   subscriptions: FoundSubscription[];
   /** Oldest first. */

@@ -4,7 +4,7 @@ import { mergeAccounts } from '../../billing/access/moving.js';
 import type { Sql, Transaction } from '../../platform/database/database.js';
 import { PaidonceError } from '../../platform/errors.js';
 import type { Entitlement, IsoTime } from '../../platform/public-types.js';
-import { endRevocations, type ManualAction, recordAction, type Signature, targetOfAccount } from './manual-actions.js';
+import { endRevocations, recordAction, type Signature, targetOfAccount } from './manual-actions.js';
 
 export interface AccessRequest extends Signature {
   accountId: string;
@@ -14,14 +14,13 @@ export interface AccessRequest extends Signature {
 }
 
 /** A grant with a source of its own, which no order or subscription replaces. */
-export function grantByHand(parts: AccessParts, request: AccessRequest, quantity: number): Promise<ManualAction> {
+export function grantByHand(parts: AccessParts, request: AccessRequest, quantity: number): Promise<void> {
   const { accountId, feature, expiresAt } = request;
   return changeAccess(parts, accountId, async (sql) => {
     const action = await recordAction(sql, { action: 'grant', details: { quantity }, ...request });
     const sourceId = idOfManualGrant(action.id);
     const dates = { since: action.createdAt, days: null, startsAt: null, expiresAt };
     await replaceGrants(sql, sourceId, [{ sourceId, line: 0, accountId, feature, quantity, ...dates }]);
-    return action;
   });
 }
 
@@ -51,19 +50,19 @@ export async function findManualGrant(
 }
 
 /** Takes back one grant that was made by hand, and leaves all else that the account has of its feature. */
-export async function removeGrant(parts: AccessParts, typedId: string, signature: Signature): Promise<ManualAction> {
+export async function removeGrant(parts: AccessParts, typedId: string, signature: Signature): Promise<void> {
   const { sourceId, accountId, feature } = await findManualGrant(parts.db, typedId);
   return changeAccess(parts, accountId, async (sql) => {
     await replaceGrants(sql, sourceId, []);
-    return recordAction(sql, { action: 'ungrant', target: sourceId, accountId, feature, ...signature });
+    await recordAction(sql, { action: 'ungrant', target: sourceId, accountId, feature, ...signature });
   });
 }
 
 /** Hides what the account has of the feature so far, through later syncs and renewals. A new purchase counts. */
-export function revokeByHand(parts: AccessParts, request: AccessRequest): Promise<ManualAction> {
+export function revokeByHand(parts: AccessParts, request: AccessRequest): Promise<void> {
   return changeAccess(parts, request.accountId, async (sql) => {
     await requireFeature(sql, request.accountId, request.feature);
-    return recordAction(sql, { action: 'revoke', ...request });
+    await recordAction(sql, { action: 'revoke', ...request });
   });
 }
 
@@ -93,23 +92,23 @@ export async function moveByHand(
   parts.jobs.start(jobs);
 }
 
-export function undoRevoke(parts: AccessParts, request: AccessRequest): Promise<ManualAction> {
+export function undoRevoke(parts: AccessParts, request: AccessRequest): Promise<void> {
   const { accountId, feature } = request;
   return changeAccess(parts, accountId, async (sql) => {
-    if (await endRevocations(sql, accountId, feature)) return recordAction(sql, { action: 'undo_revoke', ...request });
-    throw new PaidonceError('not_found', `${feature} is not revoked for ${accountId}.`);
+    const wasRevoked = await endRevocations(sql, accountId, feature);
+    if (!wasRevoked) throw new PaidonceError('not_found', `${feature} is not revoked for ${accountId}.`);
+    await recordAction(sql, { action: 'undo_revoke', ...request });
   });
 }
 
 function changeAccess(
   parts: AccessParts,
   accountId: string,
-  change: (sql: Transaction) => Promise<ManualAction>,
-): Promise<ManualAction> {
+  change: (sql: Transaction) => Promise<void>,
+): Promise<void> {
   return parts.db.transaction(async (sql) => {
-    const action = await change(sql);
+    await change(sql);
     await chainPassesOf(sql, [{ accountId, pass: true }]);
     await recordAccessJobs(parts, sql, [accountId]);
-    return action;
   });
 }

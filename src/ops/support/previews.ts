@@ -191,11 +191,10 @@ export async function previewCancel({ db }: Parts, id: string, now: boolean): Pr
   ]);
 }
 
-export async function previewRefund(parts: Parts, orderId: string, asked: number | undefined): Promise<Preview> {
+export async function previewRefund(parts: Parts, orderId: string, amount: number): Promise<Preview> {
   const order = await paidOrder(parts.db, orderId);
   const money = (minor: number): string => formatMoney(minor, order.currency);
   const left = amountToRefund(order, order.refunds, undefined);
-  const amount = asked ?? left;
   if (amount > left) throw invalidInput('The amount', `is above the ${money(left)} that is left to refund`);
   const balances = (await balancesAroundRefund(parts, order, amount)).filter(({ before, after }) => before !== after);
   const features = distinct(grantsOfOrder(order).map((grant) => grant.feature));

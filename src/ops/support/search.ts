@@ -71,7 +71,7 @@ export async function search(parts: ViewParts, typed: string): Promise<SearchRes
 }
 
 /** Every text that differs by one character left out, added, mistyped or swapped with the next. */
-export function slipsOf(address: string): string[] {
+function slipsOf(address: string): string[] {
   if (address.length > MAX_SLIPPED_LENGTH) return [];
   const slips = Array.from({ length: address.length + 1 }, (_, at) => {
     const [before, here, after] = [address.slice(0, at), address.slice(at, at + 1), address.slice(at + 1)];

@@ -28,7 +28,7 @@ export interface Support
   doctor(): Promise<Check[]>;
 }
 
-export type SupportParts = ViewParts &
+type SupportParts = ViewParts &
   CreditParts &
   AccessParts &
   EventCallParts &

@@ -13,7 +13,7 @@ export interface Outcome {
   findings: { kind: string; detail: string }[];
 }
 
-export interface Unfinished {
+interface Unfinished {
   eventId: string;
   eventType: string;
   lastError: string | null;

@@ -23,7 +23,7 @@ const TURN_STALE_MS = 5_000;
 /** Half an hour, since the other dev may be installing programs. */
 const TURN_RETRIES = { retries: 7_200, factor: 1, minTimeout: 250 };
 
-export type Ports = typeof USUAL_PORTS;
+type Ports = typeof USUAL_PORTS;
 export type CleanUp = () => unknown;
 
 export interface Servers {

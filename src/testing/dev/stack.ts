@@ -49,7 +49,7 @@ export interface Stack {
   simulation: { stripe: Simulator; keys: Simulated['keys'] } | undefined;
 }
 
-export interface StackOptions {
+interface StackOptions {
   useStripe: boolean;
   forwardTo: URL | undefined;
   runsApp: boolean;

@@ -2,12 +2,12 @@ import { expectListening, freePort, LOOPBACK } from './ports.js';
 import { ensureProgram } from './programs.js';
 import { type Service, type ServiceOptions, startService } from './service.js';
 
-export interface MailpitOptions extends ServiceOptions {
+interface MailpitOptions extends ServiceOptions {
   /** Used if it is free, like `port`, which is the SMTP port. */
   uiPort?: number;
 }
 
-export interface LocalMailpit extends Service {
+interface LocalMailpit extends Service {
   /** The SMTP server. */
   url: string;
   port: number;

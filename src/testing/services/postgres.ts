@@ -9,7 +9,7 @@ import { isRoot, runToEnd, unprivilegedUser } from './processes.js';
 import { ensurePostgres } from './programs.js';
 import { type Launch, type Service, type ServiceOptions, startService } from './service.js';
 
-export interface PostgresOptions extends ServiceOptions {
+interface PostgresOptions extends ServiceOptions {
   /** `false` turns fsync off: faster, and the data survives a killed server but not a crashed machine. */
   durable?: boolean;
   /** Further server settings, such as `{ log_statement: 'all' }`. */

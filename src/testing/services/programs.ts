@@ -46,7 +46,7 @@ const POSTGRES_HOMES: [parent: string, name: RegExp][] = [
   ['C:\\Program Files\\PostgreSQL', /^\d/],
 ];
 
-export type ProgramName = keyof typeof PROGRAMS;
+type ProgramName = keyof typeof PROGRAMS;
 
 /** The path of a program on PATH or in the cache, if it is there. */
 export function findProgram(name: ProgramName): string | undefined {

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
 
 /** A process to end, with the signal that stops it cleanly, or a temporary folder to remove. */
-export type Leftover = { pid: number; signal: NodeJS.Signals } | { folder: string };
+type Leftover = { pid: number; signal: NodeJS.Signals } | { folder: string };
 
 // No handler runs on SIGKILL, so a second process watches: its input closes however this one ends.
 // It is text because it must run alike from the compiled package and from TypeScript sources.

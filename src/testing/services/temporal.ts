@@ -6,7 +6,7 @@ import { expectListening, freePort, LOOPBACK } from './ports.js';
 import { ensureProgram } from './programs.js';
 import { type Launch, type Service, type ServiceOptions, startService } from './service.js';
 
-export interface TemporalOptions extends ServiceOptions {
+interface TemporalOptions extends ServiceOptions {
   /** Keeps nothing on disk, so a restart forgets every workflow. By default the state is in a SQLite file. */
   inMemory?: boolean;
   /** Serves the web UI. */
@@ -15,8 +15,6 @@ export interface TemporalOptions extends ServiceOptions {
   uiPort?: number;
   /** Keyword search attributes to register when the data is first created. */
   searchAttributes?: readonly string[];
-  /** Further dynamic config values. */
-  settings?: Record<string, unknown>;
 }
 
 interface TemporalDetails {
@@ -49,11 +47,11 @@ const SERVER_SETTINGS = {
 export const TEMPORAL_SERVER_ENV = { GOGC: '400' };
 
 /** The flags of `temporal server start-dev` that tune it and register Keyword search attributes. */
-export function temporalServerFlags(options: Pick<TemporalOptions, 'settings' | 'searchAttributes'> = {}): string[] {
-  const settings = Object.entries({ ...SERVER_SETTINGS, ...options.settings });
+export function temporalServerFlags({ searchAttributes = [] }: Pick<TemporalOptions, 'searchAttributes'>): string[] {
+  const settings = Object.entries(SERVER_SETTINGS);
   return [
     ...settings.flatMap(([key, value]) => ['--dynamic-config-value', `${key}=${JSON.stringify(value)}`]),
-    ...(options.searchAttributes ?? []).flatMap((name) => ['--search-attribute', `${name}=Keyword`]),
+    ...searchAttributes.flatMap((name) => ['--search-attribute', `${name}=Keyword`]),
   ];
 }
 

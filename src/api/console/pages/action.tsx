@@ -6,7 +6,7 @@ import type { Visit } from '../visit.js';
 import { render } from './layout.js';
 
 /** An action, with what its link and the operator have given so far. */
-export interface ActionForm {
+interface ActionForm {
   name: ActionName;
   fields: Field[];
   params: URLSearchParams;
