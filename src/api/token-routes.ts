@@ -1,4 +1,3 @@
-import { createHash, timingSafeEqual } from 'node:crypto';
 import express, { type Request, type RequestHandler, Router } from 'express';
 import type { Selling } from '../billing/checkout/selling.js';
 import type { Credits } from '../billing/credits/credits.js';
@@ -9,6 +8,7 @@ import type { Engine } from '../engine.js';
 import { ledgerHealth } from '../ledger/backlog.js';
 import type { Entitlement } from '../platform/public-types.js';
 import { MAX_BODY, replyToError } from './error-replies.js';
+import { isSameSecret } from './same-secret.js';
 
 export interface TokenCalls extends Selling {
   orders: Orders;
@@ -80,13 +80,10 @@ export function metricsRoute({ settings, metrics, db }: Engine): Router {
 }
 
 function requireToken(token: string): RequestHandler {
-  // Hashes are of one length, so the comparison takes the same time whatever was sent.
-  const hash = (text: string): Buffer => createHash('sha256').update(text).digest();
-  const expected = hash(token);
   return (request, response, next) => {
     response.set('Cache-Control', 'no-store');
-    const given = /^Bearer +(\S+)$/i.exec(request.get('authorization') ?? '')?.[1] ?? '';
-    if (timingSafeEqual(hash(given), expected)) return next();
+    const given = /^Bearer +(\S+)$/i.exec(request.get('authorization') ?? '')?.[1];
+    if (isSameSecret(given, token)) return next();
     const error = { code: 'unauthorized', message: 'Send PAIDONCE_API_TOKEN as a bearer token.' };
     response.status(401).set('WWW-Authenticate', 'Bearer').json({ error });
   };

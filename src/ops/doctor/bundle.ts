@@ -2,6 +2,7 @@ import { readdir, readFile, realpath, stat } from 'node:fs/promises';
 import { extname, join, relative } from 'node:path';
 import { brotliDecompressSync, gunzipSync } from 'node:zlib';
 import { oneLine } from '../../platform/values/text.js';
+import { counted } from '../support/phrases.js';
 import type { Check } from './check.js';
 
 /** A file is searched in memory. No browser is sent code of this size. */
@@ -45,9 +46,7 @@ export async function checkBundle(folder: string): Promise<Check[]> {
       { name: NAME, status: 'fail', detail: `${folder} has no files to search.`, remedy: 'Build the client first.' },
     ];
   }
-  return [
-    { name: NAME, status: 'ok', detail: `No Stripe secret in ${searched} ${searched === 1 ? 'file' : 'files'}.` },
-  ];
+  return [{ name: NAME, status: 'ok', detail: `No Stripe secret in ${counted(searched, 'file')}.` }];
 }
 
 /** Follows links, as a web server does, and visits each place once. */

@@ -4,7 +4,7 @@ import type { NamedHook } from '../../platform/config/hooks.js';
 import type { Settings } from '../../platform/config/settings.js';
 import type { Sql } from '../../platform/database/database.js';
 import type { StripeClients } from '../../platform/stripe/client.js';
-import { explainStripeError, isMissing, isStripeError } from '../../platform/stripe/errors.js';
+import { explainStripeError, isForbidden, isMissing, isStripeError } from '../../platform/stripe/errors.js';
 import { everyPage, PAGE_SIZE } from '../../platform/stripe/scope.js';
 import { SIGNATURE_TOLERANCE_SECONDS } from '../../platform/stripe/signature.js';
 import type { Describe } from '../../platform/telemetry/log.js';
@@ -78,7 +78,7 @@ async function judgeKey(setUp: StripeSetUp, stripe: Stripe): Promise<CheckResult
     READS.map((path) =>
       stripe.rawRequest('GET', `/v1/${path}?limit=1`).then(
         () => [],
-        (error) => (isStripeError(error) && error.statusCode === 403 ? [path] : Promise.reject(error)),
+        (error) => (isForbidden(error) ? [path] : Promise.reject(error)),
       ),
     ),
   );

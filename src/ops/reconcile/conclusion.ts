@@ -1,6 +1,7 @@
 import { findingsOfOrder } from '../../billing/sales/order-findings.js';
 import type { Finding } from '../../ledger/findings/finding.js';
 import type { IsoTime } from '../../platform/public-types.js';
+import { distinct } from '../../platform/values/lists.js';
 import { type Drift, driftOf, isAboutSubscription, type Snapshot, type Stored, stripeIdsOf } from './drift.js';
 
 /** Between Stripe and what is stored, as a run found it. */
@@ -56,7 +57,7 @@ export function conclusionOn({ disagreements, blocker, tried }: DriftedSale, ful
   if (order?.paymentId && order.entitled && order.paymentId !== (worst.snapshot.paymentId ?? order.paymentId))
     return null;
 
-  const stripeIds = [...new Set(disagreements.flatMap(({ snapshot }) => stripeIdsOf(snapshot)))];
+  const stripeIds = distinct(disagreements.flatMap(({ snapshot }) => stripeIdsOf(snapshot)));
   const standing = worstOf(
     disagreements.flatMap((each) => ({ ...each, drift: driftNow(each, each.stored) ?? NO_DRIFT })),
   );

@@ -1,6 +1,7 @@
 import type { Finding } from '../../ledger/findings/finding.js';
 import { raiseFindings, saveRepaired } from '../../ledger/findings/finding-table.js';
 import { PAGE_SIZE } from '../../platform/stripe/scope.js';
+import { distinct } from '../../platform/values/lists.js';
 import { findBlockers } from './blockers.js';
 import { conclusionOn } from './conclusion.js';
 import type { Stored } from './drift.js';
@@ -19,7 +20,7 @@ export async function judgeDrift(step: Step): Promise<StepResult> {
   const blockerOf = await findBlockers(db, timing.stuckMs, rows);
   const fulfilFrom = await deployment.fulfilFrom();
   const tried = !run.plan.dryRun;
-  const conclusions = [...new Set(rows.map((row) => row.saleId))].flatMap((saleId) => {
+  const conclusions = distinct(all.map((row) => row.saleId)).flatMap((saleId) => {
     const disagreements = all.filter((row) => row.saleId === saleId);
     const conclusion = conclusionOn(
       { disagreements, tried, blocker: disagreements.map(blockerOf).find(Boolean) },

@@ -29,6 +29,12 @@ export interface ListedEvent {
   lastError: string | null;
   needsPerson: boolean;
 }
+
+/** It has work left to do, or would have if it were retried. */
+export function isOutstanding({ status }: ListedEvent): boolean {
+  return status === 'waiting' || status === 'pending' || status === 'terminated';
+}
+
 const SELECT = `select event_id, coalesce(workflow_id, event_id) as workflow_id,
   event_type, status, source, livemode, stripe_account, object_id, account_id, order_id,
   subscription_id, created_at, received_at, started_at, retried_at, processed_at, attempts, covered_by, outcome,

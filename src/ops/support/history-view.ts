@@ -1,5 +1,5 @@
 import type { Settings } from '../../platform/config/settings.js';
-import type { ListedEvent } from './event-list.js';
+import { isOutstanding, type ListedEvent } from './event-list.js';
 import type { History } from './history.js';
 import type { FoundOrder, FoundSubscription } from './history-queries.js';
 import { Links } from './links.js';
@@ -15,12 +15,13 @@ export interface LinkedHistory extends History {
 
 /** What is wrong now, a line each. */
 export function attention({ events, findings }: LinkedHistory): string[] {
-  const stuck = events.filter(({ status }) => status === 'pending' || status === 'terminated' || status === 'waiting');
   return [
-    ...stuck.flatMap((event) => [
-      `${event.eventId} is ${event.status}: ${stateOf(event)}`,
-      ...(event.workflowUrl ? [`  ${event.workflowUrl}`] : []),
-    ]),
+    ...events
+      .filter(isOutstanding)
+      .flatMap((event) => [
+        `${event.eventId} is ${event.status}: ${stateOf(event)}`,
+        ...(event.workflowUrl ? [`  ${event.workflowUrl}`] : []),
+      ]),
     ...findings.filter((each) => !each.closedAt).map(({ id, kind, detail }) => `Finding #${id}, ${kind}: ${detail}`),
   ];
 }

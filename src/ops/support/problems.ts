@@ -148,14 +148,18 @@ function adviceOnEvent({ status, lastError }: ListedEvent, owed: FoundEffect[]):
 
 /** Leaves out the actions that would have nothing to act on. */
 function withPossibleActions(problem: InboxItem): InboxItem {
+  return { ...problem, actions: problem.actions.filter((action) => subjectOf(problem, action)) };
+}
+
+/** The id of what a remedy for this problem would act on. */
+export function subjectOf(problem: InboxItem, remedy: Remedy): string | number | null {
   const { retryId, orderId, accountId, subscriptionId, findingId } = problem;
-  const subjects: Record<Remedy, unknown> = {
+  return {
     retry: retryId,
     resendReceipt: orderId,
     grant: accountId,
     refund: orderId,
     cancel: subscriptionId,
     resolve: findingId,
-  };
-  return { ...problem, actions: problem.actions.filter((action) => subjects[action]) };
+  }[remedy];
 }

@@ -6,7 +6,7 @@ import type { Timing } from '../../platform/config/timing.js';
 import type { Database, Sql } from '../../platform/database/database.js';
 import { PaidonceError } from '../../platform/errors.js';
 import { distinct } from '../../platform/values/lists.js';
-import { type EventFilter, eventsWithIds, type ListedEvent, retryableEventIds } from './event-list.js';
+import { type EventFilter, eventsWithIds, isOutstanding, type ListedEvent, retryableEventIds } from './event-list.js';
 import { type FetchParts, fetchFromStripe } from './fetch-missing.js';
 import { findPurchases } from './history.js';
 import { recordActions, type Signature } from './manual-actions.js';
@@ -113,7 +113,7 @@ async function eventsToRetry(sql: Sql, id: string): Promise<string[]> {
   if (namesBuyer && !sales.some((sale) => sale.id === id)) {
     throw new PaidonceError('invalid_input', 'That names a buyer. Give an event, order or payment, or use --account.');
   }
-  const unfinished = events.filter(({ status }) => ['waiting', 'pending', 'terminated'].includes(status));
+  const unfinished = events.filter(isOutstanding);
   return distinct(
     unfinished.length > 0 ? unfinished.map((each) => each.eventId) : sales.map((sale) => sale.entitledBy),
   );

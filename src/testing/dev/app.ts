@@ -1,10 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { connect } from 'node:net';
 import { delimiter, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PaidonceError } from '../../platform/errors.js';
 import { httpUrl } from '../../platform/values/text.js';
+import { expectListening } from '../services/ports.js';
+import { hasExited } from '../services/processes.js';
 import { reapOnExit } from '../services/reaper.js';
 import type { CleanUp } from './servers.js';
 
@@ -29,14 +30,11 @@ export function portOf({ port, protocol }: URL): number {
   return Number(port) || (protocol === 'https:' ? 443 : 80);
 }
 
-export async function isListening(url: URL): Promise<boolean> {
-  const socket = connect(portOf(url), url.hostname.replace(/^\[|\]$/g, ''));
-  return once(socket, 'connect')
-    .then(
-      () => true,
-      () => false,
-    )
-    .finally(() => socket.destroy());
+export function isListening(url: URL): Promise<boolean> {
+  return expectListening(portOf(url), url.hostname.replace(/^\[|\]$/g, '')).then(
+    () => true,
+    () => false,
+  );
 }
 
 export async function untilListening(url: URL): Promise<void> {
@@ -63,7 +61,7 @@ export async function runApp([program = '', ...args]: string[], cleanUps: CleanU
     const pid = IS_WINDOWS ? app.pid : -app.pid;
     reapOnExit({ pid, signal: 'SIGTERM' });
     cleanUps.push(async () => {
-      if (app.exitCode !== null || app.signalCode !== null) return;
+      if (hasExited(app)) return;
       process.kill(pid, 'SIGTERM');
       await Promise.race([exited, sleep(STOP_PATIENCE_MS)]);
     });

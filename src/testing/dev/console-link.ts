@@ -1,7 +1,7 @@
-import { randomBytes, timingSafeEqual } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
+import { isSameSecret } from '../../api/same-secret.js';
 import { CONSOLE_PATH } from '../../api/server.js';
 import type { ConsoleOptions } from '../../platform/config/console-options.js';
-import { digest } from '../../platform/keys.js';
 
 /** A tunnel or proxy that leads to dev's port adds one of these. */
 const FORWARDED = ['forwarded', 'x-forwarded-for', 'x-forwarded-host'];
@@ -15,13 +15,11 @@ export function consoleLink(origin: string): ConsoleOptions & { url: string } {
   const { host, port } = new URL(origin);
   // Cookies know no ports, and two folders may each run a dev.
   const cookie = `paidonce_console_${port}`;
-  const isSecret = (text: string | null | undefined): boolean =>
-    timingSafeEqual(Buffer.from(digest(text ?? '')), Buffer.from(digest(secret)));
   return {
     url: `${origin}${CONSOLE_PATH}?secret=${secret}`,
     authorize: ({ url, headers }) => {
       if (headers.get('host') !== host || FORWARDED.some((name) => headers.has(name))) return null;
-      if (isSecret(new URL(url).searchParams.get('secret'))) {
+      if (isSameSecret(new URL(url).searchParams.get('secret'), secret)) {
         const kept = `${cookie}=${secret}; Path=${CONSOLE_PATH}; HttpOnly; SameSite=Lax`;
         return new Response(null, {
           status: 303,
@@ -29,7 +27,7 @@ export function consoleLink(origin: string): ConsoleOptions & { url: string } {
         });
       }
       const sent = new RegExp(`(?:^|; )${cookie}=(\\w+)`).exec(headers.get('cookie') ?? '')?.[1];
-      return isSecret(sent) && { name: 'developer', rights: 'money' };
+      return isSameSecret(sent, secret) && { name: 'developer', rights: 'money' };
     },
   };
 }

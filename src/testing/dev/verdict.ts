@@ -3,6 +3,7 @@ import type { Config } from '../../platform/config/config.js';
 import type { MailKind } from '../../platform/config/mail-options.js';
 import type { OrderStatus } from '../../platform/public-types.js';
 import { formatMoney } from '../../platform/values/money.js';
+import { dayOf } from '../../platform/values/time.js';
 import type { Outcome } from './outcome.js';
 
 /** All that the buyer should have by now. What is left out is shown if there is any, and not checked. */
@@ -82,8 +83,4 @@ function describePlan({ id, status, cancelAt }: Outcome['subscriptions'][number]
 
 function describeAccess({ accountId, feature, quantity, expiresAt }: Outcome['access'][number]): string {
   return `${accountId} has ${feature}${quantity === 1 ? '' : ` × ${quantity}`}${expiresAt ? ` until ${dayOf(expiresAt)}` : ''}`;
-}
-
-function dayOf(time: string): string {
-  return time.slice(0, 'YYYY-MM-DD'.length);
 }

@@ -29,9 +29,9 @@ async function isFree(port: number): Promise<boolean> {
   return true;
 }
 
-/** Resolves if something accepts connections on this loopback port, and rejects if not. */
-export async function expectListening(port: number): Promise<void> {
-  const socket = connect(port, LOOPBACK);
+/** Resolves if something accepts connections on this port, and rejects if not. */
+export async function expectListening(port: number, host = LOOPBACK): Promise<void> {
+  const socket = connect(port, host);
   await once(socket, 'connect');
   socket.destroy();
 }

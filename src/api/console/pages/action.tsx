@@ -91,7 +91,7 @@ function frame(visit: Visit, { name, params }: ActionForm, content: ComponentChi
             Account <a href={homeOf(account)}>{account}</a>
           </span>
         )}
-        {id && name !== 'resolve' && <code>{id}</code>}
+        {id && name !== 'resolve' && name !== 'grant' && <code>{id}</code>}
       </p>
       {content}
     </section>,

@@ -1,7 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { timeText } from '../../../ops/support/phrases.js';
-import type { InboxItem } from '../../../ops/support/problems.js';
-import type { Remedy } from '../../../ops/support/remedies.js';
+import { type InboxItem, subjectOf } from '../../../ops/support/problems.js';
 import type { TimelineEntry } from '../../../ops/support/timeline-entries.js';
 import { formatMoney } from '../../../platform/values/money.js';
 import { ACTIONS, type ActionName } from '../actions.js';
@@ -73,16 +72,8 @@ export function Problems({ problems, scope }: { problems: InboxItem[]; scope: Sc
 }
 
 function Problem({ problem, scope }: { problem: InboxItem; scope: Scope }): VNode {
-  const { accountId, amount, currency, orderId } = problem;
+  const { accountId, amount, currency } = problem;
   const [tone, urgency] = URGENCIES[problem.urgency];
-  const ids: Record<Remedy, string | number | null> = {
-    retry: problem.retryId,
-    resendReceipt: orderId,
-    grant: null,
-    refund: orderId,
-    cancel: problem.subscriptionId,
-    resolve: problem.findingId,
-  };
   return (
     <li class={`card ${tone}`}>
       <h3>
@@ -99,7 +90,7 @@ function Problem({ problem, scope }: { problem: InboxItem; scope: Scope }): VNod
       <p>{problem.remedy}</p>
       <p class="actions">
         {problem.actions.map((name) => (
-          <ActionLink key={name} scope={{ ...scope, account: accountId }} name={name} id={ids[name]} />
+          <ActionLink key={name} scope={{ ...scope, account: accountId }} name={name} id={subjectOf(problem, name)} />
         ))}
         <OutsideLinks {...problem} />
       </p>
