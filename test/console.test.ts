@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { ACTIONS } from '../src/api/console/actions.js';
-import { listen, withConsole } from '../src/api/server.js';
+import { withConsole } from '../src/api/router.js';
+import { listen } from '../src/api/server.js';
 import { type ConsoleShop, consoleShop } from './support/console.js';
 import { eventOf } from './support/purchases.js';
 

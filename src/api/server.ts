@@ -4,8 +4,6 @@ import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import express, { type RequestHandler, Router } from 'express';
 import type { Engine } from '../engine.js';
-import type { Paidonce } from '../paidonce.js';
-import type { ConsoleOptions } from '../platform/config/console-options.js';
 import { isPrimary } from '../platform/database/server.js';
 import { PaidonceError } from '../platform/errors.js';
 import { replyToError } from './error-replies.js';
@@ -52,17 +50,6 @@ export async function listen(
       clearTimeout(giveUp);
     },
   };
-}
-
-export const CONSOLE_PATH = '/console';
-
-/** paidonce's routes, and the console where there is a way to tell who may use it. */
-export function withConsole(
-  paidonce: Pick<Paidonce, 'router' | 'console'>,
-  options: ConsoleOptions | undefined,
-): Router {
-  const routes = Router().use(paidonce.router);
-  return options ? routes.all(CONSOLE_PATH, paidonce.console(options).router) : routes;
 }
 
 /** A probe that waits longer than this has been given up on. */

@@ -1,15 +1,8 @@
 import { labelOfLine } from '../billing/mails/order-rows.js';
-import type { ListedEvent } from '../ops/support/event-list.js';
+import { isOutstanding, type ListedEvent } from '../ops/support/event-list.js';
 import type { ListedFinding } from '../ops/support/findings.js';
-import type { History } from '../ops/support/history.js';
+import type { History, InStripe, LinkedEvent, LinkedHistory } from '../ops/support/history.js';
 import type { FoundEffect, FoundGrant, FoundOrder, FoundSubscription } from '../ops/support/history-queries.js';
-import {
-  attention,
-  type InStripe,
-  type LinkedEvent,
-  type LinkedHistory,
-  stateOf,
-} from '../ops/support/history-view.js';
 import type { ManualAction } from '../ops/support/manual-actions.js';
 import { unmatchedText } from '../ops/support/phrases.js';
 import type { Entitlement } from '../platform/public-types.js';
@@ -32,6 +25,39 @@ export function historyLines(history: LinkedHistory): string[] {
     ...(history.truncated ? ['', 'Older orders or events are left out. --limit shows more.'] : []),
     ...(unlinked ? ['', 'Set TEMPORAL_UI_URL for links into the Temporal UI.'] : []),
   ].slice(1);
+}
+
+/** What is wrong now, a line each. */
+function attention({ events, findings }: LinkedHistory): string[] {
+  return [
+    ...events
+      .filter(isOutstanding)
+      .flatMap((event) => [
+        `${event.eventId} is ${event.status}: ${stateOf(event)}`,
+        ...(event.workflowUrl ? [`  ${event.workflowUrl}`] : []),
+      ]),
+    ...findings.filter((each) => !each.closedAt).map(({ id, kind, detail }) => `Finding #${id}, ${kind}: ${detail}`),
+  ];
+}
+
+/** What became of an event, or why it has not finished. */
+export function stateOf(event: ListedEvent): string {
+  switch (event.status) {
+    case 'done':
+      return event.outcome ?? '';
+    case 'covered':
+      return `its work was done by ${event.coveredBy}`;
+    case 'ignored':
+      return '';
+    case 'terminated':
+      return 'an operator ended its workflow; only `paidonce events retry` starts it again';
+    case 'waiting':
+      return 'waits for another event to do its work, as a renewal does for an hour; if this lasts, run `paidonce doctor`';
+    default:
+      if (event.lastError) return event.lastError;
+      if (event.startedAt && event.attempts > 0) return 'under way';
+      return 'no worker has taken it yet; if this lasts, run `paidonce doctor`';
+  }
 }
 
 export function accessText(entitlements: Entitlement[]): string {

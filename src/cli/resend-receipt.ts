@@ -1,5 +1,5 @@
-import { stateOf } from '../ops/support/history-view.js';
 import { actor } from './environment.js';
+import { stateOf } from './history-lines.js';
 import { withSupport } from './open-engine.js';
 import { type Output, print } from './print.js';
 

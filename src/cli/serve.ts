@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
-import { listen, withConsole } from '../api/server.js';
+import { withConsole } from '../api/router.js';
+import { listen } from '../api/server.js';
 import { metricsRoute } from '../api/token-routes.js';
 import type { Engine } from '../engine.js';
 import { surviveHookLeaks } from '../ledger/effects/hook-leaks.js';

@@ -1,13 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { raiseAlert } from '../../ledger/alerts/alert-table.js';
-import { neededEventTypes } from '../../ledger/routing.js';
-import { checkpointOf, LAST_CATCH_UP, LAST_RECONCILIATION } from '../../platform/database/checkpoints.js';
-import { nextVersion } from '../../platform/database/row-versions.js';
-import { presentTime } from '../../platform/database/server.js';
-import type { IsoTime } from '../../platform/public-types.js';
 import { explainStripeError, isStripeError } from '../../platform/stripe/errors.js';
 import { currentTry } from '../../platform/temporal/current-try.js';
-import { addMs, dayOf, earlier, HOUR_MS } from '../../platform/values/time.js';
+import { dayOf } from '../../platform/values/time.js';
 import { checkBalances } from './balances.js';
 import { catchUp } from './catch-up.js';
 import { closeRun } from './close.js';
@@ -15,8 +10,9 @@ import { compareList, compareStoredOrders, compareStoredSubscriptions } from './
 import { carryDrift } from './drift-table.js';
 import { judgeDrift } from './judge.js';
 import { ownWork } from './ledger-gaps.js';
+import { planRun } from './plan-run.js';
 import { repairDrift } from './repair.js';
-import { type Plan, type Run, type RunRequest, type Stage, stagesOf } from './run.js';
+import type { Run, RunRequest, Stage } from './run.js';
 import { findRun, insertRun, saveStep } from './run-table.js';
 import type { RunParts, Step, StepResult } from './step.js';
 
@@ -84,40 +80,11 @@ function takeStep(step: Step, { name }: Stage): Promise<StepResult> {
 
 /** Waits for the run's events and repairs for as long as some keep finishing. The cursor is when one last did. */
 async function waitForOwnWork({ db, timing, run }: Step): Promise<StepResult> {
+  if (run.plan.dryRun) return { cursor: null };
   const { unfinished, mayFinish } = await ownWork(db, run.startedAt);
   const { cursor } = run.place;
   const movedAt = cursor && unfinished >= run.place.unfinished ? Number(cursor) : Date.now();
-  if (run.plan.dryRun) return { cursor: null };
   if (mayFinish === 0 || Date.now() - movedAt > timing.repairPatienceMs) return { cursor: null, unfinished };
   await sleep(WAIT_POLL_MS);
   return { cursor: String(movedAt), unfinished };
-}
-
-/** Two nights, so that each sale is looked at twice and one failed run leaves no gap. */
-const DEFAULT_WINDOW_HOURS = 48;
-/** Covers a difference between Stripe's clock and ours, and an object that Stripe lists late. */
-const OVERLAP_MS = 600_000;
-
-async function planRun({ db, config, timing, hooks, deployment }: RunParts, request: RunRequest): Promise<Plan> {
-  const now = await presentTime(db);
-  const { createdAt } = await deployment.read();
-  const reachOf = async (name: string): Promise<IsoTime | undefined> => {
-    const last = await checkpointOf(db, name);
-    return last && addMs(last, -timing.reconcileMarginMs - OVERLAP_MS);
-  };
-  const window = addMs(now, -HOUR_MS * (config.reconcile?.windowHours ?? DEFAULT_WINDOW_HOURS));
-  const gapless = (await reachOf(LAST_RECONCILIATION)) ?? createdAt;
-  const since = request.since ?? (request.kind === 'backfill' ? undefined : earlier(window, gapless));
-  const eventsSince = (await reachOf(LAST_CATCH_UP)) ?? earlier(window, createdAt);
-  return {
-    ...request,
-    now,
-    since,
-    stamp: await nextVersion(db),
-    // A backfill makes no findings, so it need not wait to see what is on its way.
-    until: request.kind === 'backfill' ? now : addMs(now, -timing.reconcileMarginMs),
-    eventsSince: earlier(eventsSince, request.since),
-    leavesNoGap: since !== undefined && since <= gapless,
-    stages: stagesOf(request.kind, config.connectedAccounts ?? [], neededEventTypes(hooks.keys())),
-  };
 }

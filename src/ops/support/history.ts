@@ -1,4 +1,5 @@
 import { entitlementsOf } from '../../billing/access/grant-table.js';
+import type { Settings } from '../../platform/config/settings.js';
 import type { Sql } from '../../platform/database/database.js';
 import { accountTag } from '../../platform/keys.js';
 import type { Entitlement } from '../../platform/public-types.js';
@@ -16,6 +17,7 @@ import {
   searchOrders,
   searchSubscriptions,
 } from './history-queries.js';
+import { Links } from './links.js';
 import { actionsAbout, type ManualAction } from './manual-actions.js';
 import { eventKeysOf, searchKeysOf, stripeIdsOfSales } from './search-keys.js';
 
@@ -41,6 +43,15 @@ export interface History extends Purchases {
   effects: FoundEffect[];
   findings: ListedFinding[];
   actions: ManualAction[];
+}
+
+export type InStripe<Sale> = Sale & { stripeUrl: string | null };
+export type LinkedEvent = ListedEvent & { workflowUrl: string | null };
+
+export interface LinkedHistory extends History {
+  orders: InStripe<FoundOrder>[];
+  subscriptions: InStripe<FoundSubscription>[];
+  events: LinkedEvent[];
 }
 
 /** A purchase sends up to about this many events. */
@@ -111,4 +122,15 @@ export async function findHistory(sql: Sql, typed: string, limit: number): Promi
     });
   }
   return { ...purchases, accounts, grants, effects: await effectsOf(sql, saleIds, eventIds), findings, actions };
+}
+
+export function withLinks(history: History, settings: Settings): LinkedHistory {
+  // A command may run with no Stripe key, and then only the events tell the mode.
+  const links = new Links(settings, history.events.findLast((event) => event.status !== 'ignored')?.livemode);
+  return {
+    ...history,
+    orders: history.orders.map((order) => ({ ...order, stripeUrl: links.order(order) })),
+    subscriptions: history.subscriptions.map((each) => ({ ...each, stripeUrl: links.inStripe(each.id, each) })),
+    events: history.events.map((event) => ({ ...event, workflowUrl: links.workflow(event) })),
+  };
 }

@@ -7,8 +7,7 @@ import { withAccount } from './accounts.js';
 import { eraseBuyer, findBuyer, reachOfErasure } from './erase.js';
 import { EVENT_STATUSES, type EventFilter, type ListedEvent, listEvents } from './event-list.js';
 import { findingsWithIds, type ListedFinding, listFindings, resolveFindings } from './findings.js';
-import { findHistory } from './history.js';
-import { type LinkedHistory, withLinks } from './history-view.js';
+import { findHistory, type LinkedHistory, withLinks } from './history.js';
 import { type Acted, actOnce, type By, type ByWithReason, by, byWithReason, checkOptions, time } from './requests.js';
 
 /** Which events are meant. `account` is an id, or an address that has bought for just one. */

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
+import { CONSOLE_PATH } from '../../api/router.js';
 import { isSameSecret } from '../../api/same-secret.js';
-import { CONSOLE_PATH } from '../../api/server.js';
 import type { ConsoleOptions } from '../../platform/config/console-options.js';
 
 /** A tunnel or proxy that leads to dev's port adds one of these. */

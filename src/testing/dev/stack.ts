@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { basename } from 'node:path';
-import { listen, withConsole } from '../../api/server.js';
+import { withConsole } from '../../api/router.js';
+import { listen } from '../../api/server.js';
 import { WEBHOOK_PATH } from '../../api/webhook.js';
 import { Engine } from '../../engine.js';
 import { surviveHookLeaks } from '../../ledger/effects/hook-leaks.js';
