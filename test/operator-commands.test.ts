@@ -34,7 +34,7 @@ async function fulfil(purchase, type?: string) {
 }
 
 describe.concurrent('events show and list', () => {
-  test('every id of a purchase, its account and its address lead to the same story', async () => {
+  test('every id of a purchase, its account and its address lead to the same history', async () => {
     const purchase = await fulfil(buyAs(shop, 'found', { customer: true, invoiceCreation: true }));
     const refunded = shop.stripe.refund(purchase, { amount: 500 });
     await shop.stripe.deliver(refunded);
@@ -105,7 +105,7 @@ describe.concurrent('events show and list', () => {
     }
   });
 
-  test("a guest's workflow is found by what the story says to search for, which is not the address", async () => {
+  test("a guest's workflow is found by what `events show` says to search for, which is not the address", async () => {
     const purchase = shop.stripe.buy({ price: 'price_pro', email: 'guest@example.com' });
     await fulfil({ events: [eventOf(purchase)] });
     const [{ searchAs }] = (await history('guest@example.com')).accounts;
@@ -286,9 +286,9 @@ describe.concurrent('by hand', () => {
     expect((await credits('take', 'credited', 'tokens', '30', '--reason', 'too many')).out).toContain(
       'now has 80 tokens',
     );
-    const [shown, story] = await Promise.all([credits('show', 'credited'), run('events', 'show', 'credited')]);
+    const [shown, events] = await Promise.all([credits('show', 'credited'), run('events', 'show', 'credited')]);
     expect(shown.out).toMatch(/^credited has 80 tokens.*had 110 and spent 30.*spend +-30.*grant +\+100 .*goodwill/s);
-    expect(story.out).toMatch(/Credits +80 tokens.*on-call +give_credits 100 tokens +goodwill/s);
+    expect(events.out).toMatch(/Credits +80 tokens.*on-call +give_credits 100 tokens +goodwill/s);
   });
 
   test('a resolved finding stays closed when its cause is seen again', async () => {

@@ -36,15 +36,15 @@ function send({ stripe }: TestShop, share: number, seed: number) {
 
 async function check(shop: TestShop, player: Player, startedAt: number) {
   const { orders, access, mails } = player.expected();
-  const story = `${player.account}: ${player.story.join(', ')}`;
+  const label = `${player.account}: ${player.actions.join(', ')}`;
   const dayOf = (time) => time && Math.round((Date.parse(time) - startedAt) / 86_400_000);
   const stored = (await shop.ordersOf(player.account)).map((order) => [order.status, Number(order.amount_refunded)]);
   const granted = await shop.paidonce.entitlements(player.account);
-  expect.soft(stored.sort(), story).toEqual(orders.sort());
+  expect.soft(stored.sort(), label).toEqual(orders.sort());
   expect
     .soft(
       granted.map(({ feature, quantity, expiresAt }) => [feature, quantity, dayOf(expiresAt)]),
-      story,
+      label,
     )
     .toEqual(access);
 
@@ -52,7 +52,7 @@ async function check(shop: TestShop, player: Player, startedAt: number) {
   for (const kind of new Set([...Object.keys(mails), ...sent])) {
     const [least, most] = mails[kind] ?? [0, 0];
     const count = sent.filter((each) => each === kind).length;
-    expect.soft(count >= least && count <= most, `${story}: ${count} ${kind} mails`).toBe(true);
+    expect.soft(count >= least && count <= most, `${label}: ${count} ${kind} mails`).toBe(true);
   }
 }
 
@@ -68,7 +68,7 @@ test('random histories end as the model says, however their events come', { time
     if (round > 0) {
       await shop.advance({ days: PERIOD_DAYS, hours: 2 });
       for (const player of players) {
-        player.story.push('next period');
+        player.actions.push('next period');
         player.nextPeriod();
       }
     }

@@ -63,8 +63,8 @@ export class SuccessView {
     ].join('; ');
   }
 
-  /** `visit` is the Session that it is about, and how long the buyer has waited. */
-  page(view: View, words: Words, visit?: Visit): string {
+  /** `wait` is the Session that it is about, and how long the buyer has waited. */
+  page(view: View, words: Words, wait?: Wait): string {
     const { name, logoUrl, support } = this.look;
     const heading = escapeHtml(words.say(`page.${view}.heading`));
     const shop = escapeHtml(name ?? '');
@@ -76,14 +76,14 @@ export class SuccessView {
 <title>${heading}</title>
 <link rel="icon" href="data:,">
 <style>${this.style}</style>
-${visit && isWaiting(view) ? waiting(visit) : ''}
+${wait && isWaiting(view) ? waiting(wait) : ''}
 </head>
 <body>
 <header>${logoUrl ? `<img src="${escapeHtml(logoUrl)}" alt="${shop}" height="40">` : shop}</header>
 <main data-state="${view}" data-icon="${VIEWS[view].icon}">
 ${ICON}
 <div role="status"><h1>${heading}</h1><p>${escapeHtml(words.say(`page.${view}.text`))}</p></div>
-<nav>${this.links(view, words, visit).join('')}</nav>
+<nav>${this.links(view, words, wait).join('')}</nav>
 </main>
 <footer>${support ? contactHtml(support, words) : ''}</footer>
 </body>
@@ -92,26 +92,26 @@ ${ICON}
   }
 
   /** Every view but the first few seconds' has a way on. */
-  private links(view: View, words: Words, visit: Visit | undefined): string[] {
+  private links(view: View, words: Words, wait: Wait | undefined): string[] {
     const { successUrl, look } = this;
     const link = (label: MessageKey, url: string): string =>
       `<a href="${escapeHtml(url)}">${escapeHtml(words.say(label))}</a>`;
     if (view === 'confirming') return [];
     if (successUrl && (view === 'processing' || view === 'authorised')) return [link('page.continue', successUrl)];
     const back = link('page.back', look.url ?? URL.parse(successUrl ?? '')?.origin ?? '/');
-    return visit && VIEWS[view].again
-      ? [link('page.checkAgain', `?${new URLSearchParams({ session_id: visit.sessionId })}`), back]
+    return wait && VIEWS[view].again
+      ? [link('page.checkAgain', `?${new URLSearchParams({ session_id: wait.sessionId })}`), back]
       : [back];
   }
 }
 
-interface Visit {
+interface Wait {
   sessionId: string;
   seconds: number;
 }
 
 /** Without JavaScript the page reloads itself, and counts the time as it does. */
-function waiting({ sessionId, seconds }: Visit): string {
+function waiting({ sessionId, seconds }: Wait): string {
   const query = new URLSearchParams({ session_id: sessionId, waited: String(seconds + RETRY_SECONDS) });
   return `<noscript><meta http-equiv="refresh" content="${RETRY_SECONDS};url=?${escapeHtml(String(query))}"></noscript>
 <script type="module">${SCRIPT}</script>`;

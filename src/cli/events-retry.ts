@@ -18,7 +18,8 @@ interface RetryOptions extends FilterOptions, Output {
 export async function eventsRetryCommand(ids: string[], options: RetryOptions): Promise<void> {
   const filter = { ...filterOf(options), unmatched: options.unmatched };
   const filtered = Object.values(filter).some((value) => value !== undefined);
-  if (filtered === ids.length > 0) {
+  const hasIds = ids.length > 0;
+  if (filtered === hasIds) {
     throw new PaidonceError(
       'invalid_input',
       'Give either ids or a filter, such as --status terminated or --unmatched.',

@@ -38,7 +38,7 @@ export interface Player {
   account: string;
   email: string;
   /** The moves made so far, to tell a failure by. */
-  story: string[];
+  actions: string[];
   moves(): Move[];
   nextPeriod(): void;
   expected(): Outcome;
@@ -49,7 +49,7 @@ export function play(player: Player, choice: number) {
   const possible = player.moves().filter(([, isPossible]) => isPossible);
   if (possible.length === 0) return;
   const [name, , move] = possible[choice % possible.length];
-  player.story.push(name);
+  player.actions.push(name);
   move();
 }
 
@@ -60,7 +60,7 @@ export async function begin(shop: TestShop, start: string, index: number): Promi
   const player = SIGN_UPS.includes(start)
     ? subscription(shop.stripe, start, buyer)
     : purchase(shop.stripe, start, buyer);
-  return { ...buyer, ...player, story: [start] };
+  return { ...buyer, ...player, actions: [start] };
 }
 
 function purchase(stripe: Simulator, start: string, buyer) {

@@ -23,9 +23,9 @@ export function consoleHandler(
   return async (request, expressRequest) => {
     let visit: Visit | undefined;
     try {
-      const verdict = await options.authorize(request, expressRequest);
-      if (verdict instanceof Response) return verdict;
-      const viewer: Viewer = viewerOf(verdict);
+      const authorized = await options.authorize(request, expressRequest);
+      if (authorized instanceof Response) return authorized;
+      const viewer: Viewer = viewerOf(authorized);
       visit = { engine, support, viewer };
       return await route(visit, request);
     } catch (error) {

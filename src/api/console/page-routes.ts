@@ -27,9 +27,9 @@ export async function showPage(visit: Visit, query: FormInput): Promise<Response
 
 async function showSearch(visit: Visit, term: string): Promise<Response> {
   const found = await visit.support.search(term);
-  const [only, ...others] = [...found.accounts, ...found.similar, ...found.problems, ...found.unowned];
-  const [account] = found.accounts;
-  return account && only && others.length === 0 ? redirect(homeOf(account.accountId)) : reply(searchPage(visit, found));
+  const [account, ...otherAccounts] = found.accounts;
+  const others = [...otherAccounts, ...found.similar, ...found.problems, ...found.unowned];
+  return account && others.length === 0 ? redirect(homeOf(account.accountId)) : reply(searchPage(visit, found));
 }
 
 async function download({ support }: Visit, month: string, format: 'csv' | 'html'): Promise<Response> {

@@ -43,9 +43,9 @@ const operator = z.object({
 });
 
 /** Anything but a well-formed operator with a right is refused, `true` included. */
-export function viewerOf(verdict: unknown): Viewer {
-  const { data } = operator.safeParse(verdict);
-  if (verdict && !data) {
+export function viewerOf(authorized: unknown): Viewer {
+  const { data } = operator.safeParse(authorized);
+  if (authorized && !data) {
     throw new PaidonceError(
       'invalid_config',
       "authorize must return { name, rights: 'read', 'support' or 'money' }, a Response, or null.",

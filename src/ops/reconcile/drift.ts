@@ -42,7 +42,7 @@ export interface Snapshot {
 }
 
 /** How far the steps have come with a stored row. */
-interface Standing {
+interface Progress {
   rowVersion: number;
   readVersion: number;
   entitled: boolean;
@@ -51,9 +51,9 @@ interface Standing {
 
 /** What is stored about a snapshot's sale. */
 export interface Stored {
-  order?: OrderRecord & Standing;
-  namedOrder?: OrderRecord & Standing;
-  subscription?: SubscriptionRecord & Standing;
+  order?: OrderRecord & Progress;
+  namedOrder?: OrderRecord & Progress;
+  subscription?: SubscriptionRecord & Progress;
   hasAttempt?: boolean;
   /** What the payment paid of other invoices than the order's. */
   collectedElsewhere?: number;
@@ -206,7 +206,7 @@ function driftOfSubscription(
   };
 }
 
-function isEntitled({ entitled, hasGrants }: Standing, due: unknown[]): boolean {
+function isEntitled({ entitled, hasGrants }: Progress, due: unknown[]): boolean {
   return entitled && (hasGrants || due.length === 0);
 }
 

@@ -37,7 +37,7 @@ export interface Plan extends RunRequest {
   eventsSince: IsoTime;
   /** It reaches back to the last good run, and so can become the next one. */
   leavesNoGap: boolean;
-  /** Rows with a higher version were written during the run. */
+  /** A version: rows with a higher one were written during the run. Stored plans have it under this name. */
   stamp: number;
   stages: Stage[];
 }
@@ -86,7 +86,7 @@ const TYPES_PER_LIST = 20;
 
 /**
  * A reconciliation compares first, so that what it tells of is the state it met. Missed events are recorded next, as
- * they know more than a repair does, and repairs see to the rest. Sessions lead, since one read of them tells all.
+ * they know more than a repair does, and repairs see to the rest. Sessions go first, since one read of them tells all.
  */
 export function stagesOf(kind: RunRequest['kind'], connectedAccounts: string[], eventTypes: string[]): Stage[] {
   const accounts = [null, ...connectedAccounts];

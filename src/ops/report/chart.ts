@@ -43,7 +43,8 @@ export function barChart(chart: BarChart): string {
   }
   parts.push(...bars.flatMap((bar, index) => column(chart, bar, index, y)));
   const legend = series.map(
-    ({ name, color }) => `<svg width="10" height="10"><rect width="10" height="10" fill="${color}"/></svg>${name}`,
+    ({ name, color }) =>
+      `<svg width="10" height="10"><rect width="10" height="10" fill="${color}"/></svg>${escapeHtml(name)}`,
   );
   return `<p class="legend" aria-hidden="true">${legend.join('')}</p>
 <svg class="chart" height="${HEIGHT}" role="img" aria-label="${escapeHtml(description)}">${parts.join('')}</svg>`;

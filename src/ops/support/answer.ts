@@ -36,7 +36,7 @@ export interface AccountFacts {
   now: IsoTime;
 }
 
-/** It leads with a payment that gave nothing. Otherwise it says what the buyer has, or why they have nothing. */
+/** It opens with a payment that gave nothing. Otherwise it says what the buyer has, or why they have nothing. */
 export function answerOf(facts: AccountFacts): Answer {
   const { entitlements, credits, problems } = facts;
   const amounts = (sign: number): string[] =>

@@ -18,7 +18,7 @@ export interface Timeline {
 }
 
 /** Where an entry's row is. `part` is a refund or dispute of an order, or the start or end of a subscription. */
-interface Place {
+interface Position {
   at: IsoTime;
   kind: TimelineEntry['kind'];
   id: string;
@@ -27,11 +27,11 @@ interface Place {
 }
 
 // Only ids and times are sorted. The rows of one page are then read in full. In a tie, a payment comes before its mail.
-const PLACES = `
+const POSITIONS = `
   with orders as materialized (
     select id, coalesce(paid_at, created_at) as at, refunds, disputes from paidonce.orders where account_id = $1),
   subscriptions as (select id, started_at, ended_at from paidonce.subscriptions where account_id = $1),
-  places (at, rank, kind, id, part) as (
+  positions (at, rank, kind, id, part) as (
     select started_at, 1, 'subscription', id, 'start' from subscriptions
     union all select at, 2, 'payment', id, '' from orders
     union all select (each ->> 'createdAt')::timestamptz, 3, 'refund', id, each ->> 'id'
@@ -45,15 +45,15 @@ const PLACES = `
     union all select coalesce(done_at, created_at), 8, 'mail', key, '' from paidonce.effects
       where kind = 'mail' and source_id = any (array(select id from orders union all select id from subscriptions)))
   select * from (
-    select date_trunc('milliseconds', at) as at, kind, id, part, concat(rank, id, part) collate "C" as key from places) p
+    select date_trunc('milliseconds', at) as at, kind, id, part, concat(rank, id, part) collate "C" as key from positions) p
   where $2::timestamptz is null or (at, key) < ($2, $3)
   order by at desc, key desc limit $4`;
 
 export async function timelineOf({ db, settings }: ViewParts, accountId: string, before?: string): Promise<Timeline> {
-  const found = await db.query<Place>(PLACES, [accountId, ...placeAfter(before), PAGE_SIZE + 1]);
-  const places = found.slice(0, PAGE_SIZE);
-  const idsOf = (...kinds: Place['kind'][]): string[] =>
-    distinct(places.map(({ kind, id }) => (kinds.includes(kind) ? id : null)));
+  const found = await db.query<Position>(POSITIONS, [accountId, ...positionOf(before), PAGE_SIZE + 1]);
+  const positions = found.slice(0, PAGE_SIZE);
+  const idsOf = (...kinds: Position['kind'][]): string[] =>
+    distinct(positions.map(({ kind, id }) => (kinds.includes(kind) ? id : null)));
   const [orders, subscriptions, mails, actions] = await Promise.all([
     ordersWithIds(db, idsOf('payment', 'refund', 'dispute')),
     subscriptionsWithIds(db, idsOf('subscription')),
@@ -65,10 +65,10 @@ export async function timelineOf({ db, settings }: ViewParts, accountId: string,
     distinct([...idsOf('event'), ...orders.map((order) => order.entitledBy), ...mails.map((mail) => mail.eventId)]),
   );
   const write = new EntryWriter(new Links(settings), events);
-  const entriesAt = ({ kind, id, part }: Place): TimelineEntry[] => {
+  const entriesAt = ({ kind, id, part }: Position): TimelineEntry[] => {
     const named = orders.filter((order) => order.id === id);
     const isPart = (each: { id: string }): boolean => each.id === part;
-    const writers: Record<Place['kind'], () => TimelineEntry[]> = {
+    const writers: Record<Position['kind'], () => TimelineEntry[]> = {
       payment: () => named.map((order) => write.payment(order)),
       refund: () => named.flatMap((order) => order.refunds.filter(isPart).map((refund) => write.refund(order, refund))),
       dispute: () =>
@@ -81,11 +81,11 @@ export async function timelineOf({ db, settings }: ViewParts, accountId: string,
     };
     return writers[kind]();
   };
-  const last = found.length > PAGE_SIZE && places.at(-1);
-  return { entries: places.flatMap(entriesAt), older: last ? `${Date.parse(last.at)}.${last.key}` : null };
+  const last = found.length > PAGE_SIZE && positions.at(-1);
+  return { entries: positions.flatMap(entriesAt), older: last ? `${Date.parse(last.at)}.${last.key}` : null };
 }
 
-function placeAfter(before: string | undefined): [at: Date | null, key: string | null] {
+function positionOf(before: string | undefined): [at: Date | null, key: string | null] {
   if (before === undefined) return [null, null];
   const [, ms, key] = /^(\d{1,14})\.(.+)$/.exec(before) ?? [];
   if (!key) throw invalidInput('before', "must be a timeline's older");

@@ -1,7 +1,7 @@
 import type Stripe from 'stripe';
+import type { Expected } from './expected.js';
 import { buy, FULFILLED } from './purchase-scenarios.js';
 import type { Scenario, Stage } from './stage.js';
-import type { Expected } from './verdict.js';
 
 const REFUNDED = { orders: ['refunded'], access: false, mails: ['receipt', 'refund'] } satisfies Expected;
 const DISPUTED = { orders: ['disputed'], access: false, mails: ['receipt'] } satisfies Expected;
@@ -12,15 +12,15 @@ async function buyAndRefund(stage: Stage): Promise<Stripe.Refund> {
 }
 
 /** A purchase, a chargeback, and then each of these turns. */
-function chargeback(summary: string, ...turns: [story: string, Stripe.Dispute['status'], Expected][]): Scenario {
+function chargeback(summary: string, ...turns: [caption: string, Stripe.Dispute['status'], Expected][]): Scenario {
   return {
     summary,
     play: async (stage) => {
       const { stripe } = stage;
       const purchase = await buy(stage);
       const dispute = await stage.step('The buyer disputes the charge.', DISPUTED, () => stripe.dispute(purchase));
-      for (const [story, status, expected] of turns) {
-        await stage.step(story, expected, () => stripe.setDisputeStatus(dispute, status));
+      for (const [caption, status, expected] of turns) {
+        await stage.step(caption, expected, () => stripe.setDisputeStatus(dispute, status));
       }
     },
   };

@@ -2,9 +2,9 @@ import type { ChargeInput } from '../../billing/orders/input.js';
 import type { Order } from '../../platform/public-types.js';
 import { ORDER_METADATA_KEY } from '../../platform/stripe/fields.js';
 import type { Behaviour, CheckoutOptions, FaultKind } from '../simulator/index.js';
+import type { Expected } from './expected.js';
 import { FAILED, FULFILLED, PENDING } from './purchase-scenarios.js';
 import type { Scenario, Stage } from './stage.js';
-import type { Expected } from './verdict.js';
 
 /** In cents. */
 const AMOUNT = 2000;
@@ -39,8 +39,8 @@ function withOrder(summary: string, play: Scenario['play']): Scenario {
   return { summary, play: (stage) => register(stage).then(() => play(stage)) };
 }
 
-function charge(stage: Stage, story: string, expected: Expected, card?: Behaviour): Promise<Order> {
-  return stage.step(story, expected, () => stage.orders.charge(stage.orderId, savedCard(stage, card)));
+function charge(stage: Stage, caption: string, expected: Expected, card?: Behaviour): Promise<Order> {
+  return stage.step(caption, expected, () => stage.orders.charge(stage.orderId, savedCard(stage, card)));
 }
 
 function authorise(stage: Stage): Promise<Order> {
@@ -56,10 +56,10 @@ function payWithElements(stage: Stage, expected: Expected): Promise<unknown> {
   });
 }
 
-function chargeThrough(stage: Stage, kind: FaultKind, story: string): Promise<Order> {
+function chargeThrough(stage: Stage, kind: FaultKind, caption: string): Promise<Order> {
   // Twice, to outlast the SDK's own retry.
   stage.stripe.fail({ kind, method: 'POST', path: '/v1/payment_intents/*/confirm', times: 2 });
-  return charge(stage, story, PAID_ONCE);
+  return charge(stage, caption, PAID_ONCE);
 }
 
 export const CHARGING: Record<string, Scenario> = {

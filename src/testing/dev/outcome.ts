@@ -51,11 +51,11 @@ export async function outcomeFor({ engine: { db }, servers }: Stack, email: stri
 }
 
 /** The events recorded after this version was taken that are still to finish. One stuck from before does not count. */
-export function unfinishedSince({ db }: Engine, stamp: number): Promise<Unfinished[]> {
+export function unfinishedSince({ db }: Engine, version: number): Promise<Unfinished[]> {
   return db.query(
     `select event_id, event_type, last_error from paidonce.stripe_events
      where status in ('waiting', 'pending') and stamp > $1 order by last_error`,
-    [stamp],
+    [version],
   );
 }
 

@@ -1,7 +1,7 @@
 import type { Purchase } from '../simulator/index.js';
 import { PARTNER_ACCOUNT } from './catalog.js';
+import type { Expected } from './expected.js';
 import type { Scenario, Stage } from './stage.js';
-import type { Expected } from './verdict.js';
 
 export const FULFILLED = { orders: ['paid'], access: true, mails: ['receipt'] } satisfies Expected;
 export const PENDING = { orders: ['pending'], access: false, mails: [] } satisfies Expected;
@@ -9,8 +9,8 @@ export const FAILED = { orders: ['failed'], access: false, mails: ['payment-fail
 const UNMATCHED = { orders: ['unmatched'], access: false, mails: [] } satisfies Expected;
 
 export function buy(stage: Stage): Promise<Purchase> {
-  const story = `${stage.buyer.account} buys ${stage.key}. Each event is delivered twice, shuffled.`;
-  return stage.step(story, FULFILLED, () => stage.stripe.buy(stage.sale));
+  const caption = `${stage.buyer.account} buys ${stage.key}. Each event is delivered twice, shuffled.`;
+  return stage.step(caption, FULFILLED, () => stage.stripe.buy(stage.sale));
 }
 
 function startDebit(stage: Stage): Promise<Purchase> {

@@ -2,9 +2,9 @@ import type { Checkout } from '../../billing/checkout/checkout.js';
 import { PaidonceError } from '../../platform/errors.js';
 import type { LineOptions, SignUp } from '../simulator/index.js';
 import { lineOfKey } from './catalog.js';
+import type { Expected } from './expected.js';
 import { FULFILLED } from './purchase-scenarios.js';
 import type { Scenario, Stage } from './stage.js';
-import type { Expected } from './verdict.js';
 
 const ACTIVE: Expected = { ...FULFILLED, subscriptions: ['active'] };
 const UPGRADED: Expected = { ...ACTIVE, orders: ['paid', 'paid'], mails: ['receipt', 'receipt'] };
@@ -41,8 +41,8 @@ function withPlan(summary: string, quantity: number, play: (stage: Stage, plan: 
       const { id, type, recurring } = stripe.get('price', priceOf(stage, { interval: 'month' }));
       stripe.patch('price', id, { type: 'recurring', recurring: recurring ?? MONTHLY });
       try {
-        const story = `${buyer.account} subscribes to ${quantity} × ${key}.`;
-        await play(stage, await stage.step(story, ACTIVE, () => stripe.subscribe({ ...buyer, price: id, quantity })));
+        const caption = `${buyer.account} subscribes to ${quantity} × ${key}.`;
+        await play(stage, await stage.step(caption, ACTIVE, () => stripe.subscribe({ ...buyer, price: id, quantity })));
       } finally {
         stripe.patch('price', id, { type, recurring });
       }

@@ -41,9 +41,9 @@ export interface Stack {
   url: string;
   /** Where events go: there, or to the app. */
   webhookUrl: string;
-  /** With its secret. */
   /** Whether dev runs the user's app itself. */
   runsApp: boolean;
+  /** With its secret. */
   consoleUrl: string;
   variables: Environment;
   /** Absent where Stripe itself is used. */

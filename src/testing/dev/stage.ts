@@ -8,11 +8,11 @@ import { nextVersion } from '../../platform/database/row-versions.js';
 import { PaidonceError } from '../../platform/errors.js';
 import type { DeliveryOptions, LineOptions, Simulator } from '../simulator/index.js';
 import { givesAccess, lineOfKey } from './catalog.js';
+import { checkOutcome, type Expected } from './expected.js';
 import type { Print } from './feed.js';
 import { TWICE_AND_SHUFFLED } from './kept-simulator.js';
 import { outcomeFor, unfinishedSince } from './outcome.js';
 import type { Stack } from './stack.js';
-import { type Expected, judge } from './verdict.js';
 
 /** Longer than a hook may run by default. */
 const SETTLE_TIMEOUT_MS = 45_000;
@@ -68,15 +68,15 @@ export class Stage {
   }
 
   /** Tells what happens, does it, waits for its events to finish, and throws unless the outcome is as expected. */
-  async step<Result>(story: string, expected: Expected, action: () => Result | Promise<Result>): Promise<Result> {
-    this.print(`\n${styleText('bold', story)}`);
+  async step<Result>(caption: string, expected: Expected, action: () => Result | Promise<Result>): Promise<Result> {
+    this.print(`\n${styleText('bold', caption)}`);
     const since = await nextVersion(this.stack.engine.db);
     const result = await action();
     const stuck = await this.settle(since);
     const outcome = await outcomeFor(this.stack, this.buyer.email);
     const { charges } = this.stripe.moneyTaken(this.orderId);
     const access = givesAccess(this.config, this.key) ? expected.access : undefined;
-    const { lines, passed } = judge({ ...outcome, charges }, { ...expected, access }, this.config);
+    const { lines, passed } = checkOutcome({ ...outcome, charges }, { ...expected, access }, this.config);
     this.print(lines.join('\n'));
     if (stuck) throw new PaidonceError('unavailable', stuck);
     if (!passed) throw new PaidonceError('conflict', `The outcome is not as expected.${this.likelyCause()}`);

@@ -3,9 +3,9 @@ import { DEFAULT_GRACE_DAYS } from '../../billing/subscriptions/paid-access.js';
 import { DAY_MS } from '../../platform/values/time.js';
 import type { SignUp, SubscribeOptions } from '../simulator/index.js';
 import { lineOfKey } from './catalog.js';
+import type { Expected } from './expected.js';
 import { FULFILLED } from './purchase-scenarios.js';
 import type { Scenario, Stage } from './stage.js';
-import type { Expected } from './verdict.js';
 
 const PERIOD_DAYS = 30;
 const TRIAL_DAYS = 14;
@@ -16,8 +16,8 @@ const ACTIVE: Expected = { ...FULFILLED, subscriptions: ['active'] };
 const PAID_AGAIN: Expected = { ...ACTIVE, orders: ['paid', 'paid'], mails: ['receipt', 'receipt'] };
 const ENDED: Expected = { ...ACTIVE, subscriptions: ['canceled'], access: false };
 
-function signUp(stage: Stage, story?: string, options: SubscribeOptions = {}, expected = ACTIVE): Promise<SignUp> {
-  return stage.step(story ?? `${stage.buyer.account} subscribes to ${stage.key}.`, expected, () =>
+function signUp(stage: Stage, caption?: string, options: SubscribeOptions = {}, expected = ACTIVE): Promise<SignUp> {
+  return stage.step(caption ?? `${stage.buyer.account} subscribes to ${stage.key}.`, expected, () =>
     stage.stripe.subscribe({ ...stage.sale, ...options }),
   );
 }
@@ -38,8 +38,8 @@ function isInGrace(stage: Stage): boolean {
 }
 
 function signUpLastMonth(stage: Stage): Promise<SignUp> {
-  const story = `${stage.buyer.account} subscribed to ${stage.key} ${PERIOD_DAYS} days ago.`;
-  return signUp(stage, story, startedAgo(PERIOD_DAYS), { ...ACTIVE, access: isInGrace(stage) });
+  const caption = `${stage.buyer.account} subscribed to ${stage.key} ${PERIOD_DAYS} days ago.`;
+  return signUp(stage, caption, startedAgo(PERIOD_DAYS), { ...ACTIVE, access: isInGrace(stage) });
 }
 
 async function failRenewal(stage: Stage): Promise<SignUp> {
@@ -65,17 +65,17 @@ function afterSignUp(
     summary,
     play: async (stage) => {
       const plan = await signUp(stage);
-      for (const [story, expected, action] of steps) await stage.step(story, expected, () => action(stage, plan));
+      for (const [caption, expected, action] of steps) await stage.step(caption, expected, () => action(stage, plan));
     },
   };
 }
 
-function recovery(summary: string, story: string, way: 'card' | 'credit' | 'outside'): Scenario {
+function recovery(summary: string, caption: string, way: 'card' | 'credit' | 'outside'): Scenario {
   return {
     summary,
     play: async (stage) => {
       const plan = await failRenewal(stage);
-      await stage.step(story, { ...PAID_AGAIN, mails: ['receipt', 'invoice-failed', 'receipt'] }, () => {
+      await stage.step(caption, { ...PAID_AGAIN, mails: ['receipt', 'invoice-failed', 'receipt'] }, () => {
         stage.stripe.succeedRenewals(plan);
         stage.stripe.payInvoice(plan, way);
       });

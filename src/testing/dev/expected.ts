@@ -28,7 +28,7 @@ interface Row {
 const NOUN_WIDTH = '2 subscriptions'.length;
 
 /** A line for each thing the buyer has, ticked where that is as expected. */
-export function judge(
+export function checkOutcome(
   outcome: Outcome & { charges: number },
   expected: Expected,
   config: Config,
