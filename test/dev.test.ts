@@ -1,6 +1,6 @@
 import { execFile, execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
@@ -8,10 +8,15 @@ import { parse } from 'dotenv';
 import Stripe from 'stripe';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { createPaidonce } from '../src/index.js';
+import { SELLING } from '../src/testing/dev/selling-scenarios.js';
+import { Stage } from '../src/testing/dev/stage.js';
+import { startMailpit } from '../src/testing/services/mailpit.js';
 import { freePort } from '../src/testing/services/ports.js';
 import { childPids } from '../src/testing/services/processes.js';
 import { startSimulator } from '../src/testing/simulator/index.js';
 import { startCommand, workingFolder } from './support/dev.js';
+import { forThisTest } from './support/purchases.js';
+import { testShop } from './support/shop.js';
 
 const START = { timeout: 120_000 };
 const LIVE_KEY = `sk_live_${'a'.repeat(24)}`;
@@ -57,6 +62,13 @@ describe("dev, in a folder whose .env names the user's own services", START, () 
   });
   let folder: string;
   let dev: Awaited<ReturnType<typeof startDev>>;
+  let route: string;
+
+  async function runPrintedCurl() {
+    const [script, eventId] = /^BODY=.*?(evt_\w+).*?; done$/ms.exec(dev.output());
+    expect((await promisify(execFile)('sh', ['-c', script])).stdout).toBe('204\n204\n');
+    return { script, eventId };
+  }
 
   beforeAll(async () => {
     await once(outside.listen(0, '127.0.0.1'), 'listening');
@@ -82,8 +94,7 @@ describe("dev, in a folder whose .env names the user's own services", START, () 
   });
 
   test('the printed curl is fulfilled, then a duplicate', async () => {
-    const [script, eventId] = /^BODY=.*?(evt_\w+).*?; done$/ms.exec(dev.output());
-    expect((await promisify(execFile)('sh', ['-c', script])).stdout).toBe('204\n204\n');
+    const { eventId } = await runPrintedCurl();
     await expect.poll(dev.output).toMatch(new RegExp(`done .*${eventId}\\n +paid .*, granted pro.*receipt sent`));
     expect(dev.output()).toMatch(new RegExp(`new .*${eventId}.*duplicate [^\\n]*${eventId}`, 's'));
   });
@@ -143,25 +154,43 @@ describe("dev, in a folder whose .env names the user's own services", START, () 
     expect((await fetch(`${url}/?scenario=purchase`, { method: 'POST' })).status).toBe(401);
   });
 
-  test('kill -9 leaves no process, and a restart has the data, the simulator and the secret of before', async () => {
-    const { env, child } = dev;
-    const children = childPids(child.pid);
+  test('kill -9 leaves no process', async () => {
+    const children = childPids(dev.child.pid);
     expect(children.length).toBeGreaterThanOrEqual(3);
-    child.kill('SIGKILL');
+    dev.child.kill('SIGKILL');
     await expect.poll(() => children.filter(isRunning)).toEqual([]);
     expect((await startCommand(['trigger', 'refund'], folder).ended).output).toContain('is not running');
+  });
 
-    dev = await startDev(folder);
+  test('a restart has the data, the simulator and the secret of before', async () => {
+    const { env } = dev;
+    // As if the killed dev's locks had gone stale, which takes five seconds.
+    for (const server of ['postgres', 'temporal', 'mailpit'])
+      utimesSync(join(folder, '.paidonce', server, 'in-use.lock'), 0, 0);
+    const port = await freePort();
+    route = `127.0.0.1:${port}/hooks/stripe`;
+    writeFileSync(join(folder, 'app.cjs'), APP);
+    dev = await startDev(folder, ['--forward-to', route, '--', process.execPath, 'app.cjs'], { PORT: String(port) });
+
     expect(dev.env.STRIPE_WEBHOOK_SECRET).toBe(env.STRIPE_WEBHOOK_SECRET);
     expect(await accessOf(dev.env, 'user_7')).toEqual(['gold']);
     const headers = { authorization: `Bearer ${env.STRIPE_SECRET_KEY}` };
     expect((await (await fetch(`${dev.env.STRIPE_API_URL}/v1/disputes`, { headers })).json()).data).toHaveLength(1);
   });
 
-  test("Ctrl-C stops it cleanly, and the user's services were never called", async () => {
+  test('--forward-to delivers to the app that it runs, whose route also fulfils the printed curl', async () => {
+    expect(dev.output()).toMatch(/answers 404 at --forward-to.*app 204 +checkout.session.completed.*✓ 1 mail/s);
+    const { script, eventId } = await runPrintedCurl();
+    expect(script).toContain(route);
+    await expect.poll(dev.output).toMatch(new RegExp(`done .*${eventId}\\n +paid.*receipt sent`));
+  });
+
+  test("Ctrl-C stops it and the app cleanly, and the user's services were never called", async () => {
     const children = childPids(dev.child.pid);
+    const [, appPid] = /app is (\d+)/.exec(dev.output());
     dev.child.kill('SIGINT');
     expect((await dev.ended).code).toBe(0);
+    expect(isRunning(appPid)).toBeNull();
     await expect.poll(() => children.filter(isRunning)).toEqual([]);
     expect(outsideCalls).toBe(0);
   });
@@ -178,25 +207,8 @@ describe("dev, in a folder whose .env names the user's own services", START, () 
     await expect.poll(() => accessOf(dev.env, 'user_9')).toEqual(['gold']);
     expect(dev.output()).not.toContain(STRIPE_WEBHOOK_SECRET);
     dev.child.kill();
-    await Promise.all([dev.ended, stripe.close()]);
-  });
-
-  test('--forward-to delivers to the app that it runs, whose route also fulfils the printed curl', async () => {
-    const port = await freePort();
-    const route = `127.0.0.1:${port}/hooks/stripe`;
-    writeFileSync(join(folder, 'app.cjs'), APP);
-    dev = await startDev(folder, ['--forward-to', route, '--', process.execPath, 'app.cjs'], { PORT: String(port) });
-    expect(dev.output()).toMatch(/answers 404 at --forward-to.*app 204 +checkout.session.completed.*✓ 1 mail/s);
-
-    const [script, eventId] = /^BODY=.*?(evt_\w+).*?; done$/ms.exec(dev.output());
-    expect(script).toContain(route);
-    expect((await promisify(execFile)('sh', ['-c', script])).stdout).toBe('204\n204\n');
-    await expect.poll(dev.output).toMatch(new RegExp(`done .*${eventId}\\n +paid.*receipt sent`));
-
-    const [, appPid] = /app is (\d+)/.exec(dev.output());
-    dev.child.kill();
     expect((await dev.ended).code).toBe(0);
-    expect(isRunning(appPid)).toBeNull();
+    await stripe.close();
   });
 
   test('--once fails when a count is wrong', async () => {
@@ -217,4 +229,24 @@ test('trigger alone lists the scenarios, and an unknown one is named', async () 
     code: 1,
     output: expect.stringContaining('"refnud"'),
   });
+});
+
+// All at once in this process, each with a price of its own. Through `trigger` they would take turns for ten seconds.
+test('each scenario of the selling calls ends as it should', async () => {
+  const keyOf = (name: string) => `price_${name}`;
+  const catalog = Object.fromEntries(Object.keys(SELLING).map((name) => [keyOf(name), { features: ['pro'] }]));
+  const mailpit = await forThisTest(startMailpit());
+  const options = { env: { SMTP_URL: mailpit.url }, timing: { coverWaitMs: 50 } };
+  const { engine, paidonce, stripe } = await forThisTest(testShop({ catalog }, options));
+  stripe.autoDeliver({ times: 2, shuffle: true });
+  const simulation = { stripe, keys: Object.keys(catalog) };
+  const stack = { engine, paidonce, simulation, feed: {}, servers: { mailpitUrl: mailpit.uiUrl } };
+
+  await Promise.all(
+    Object.entries(SELLING).map(async ([name, { play }]) => {
+      const lines = [];
+      const stage = new Stage(stack, { price: keyOf(name) }, (line) => lines.push(line));
+      await play(stage).catch((error) => expect.fail([name, ...lines, error].join('\n')));
+    }),
+  );
 });

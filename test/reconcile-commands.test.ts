@@ -1,4 +1,4 @@
-import { describe, test } from 'vitest';
+import { beforeEach, describe, test } from 'vitest';
 import { command } from './support/command.js';
 import { alertReceiver, hoursAgo, LONG_LIVE, run } from './support/reconcile.js';
 import { CATALOG, testShop } from './support/shop.js';
@@ -15,8 +15,59 @@ async function shopWithCommands(context, config: object, options = {}) {
   return { shop, stripe: shop.stripe, paidonce };
 }
 
-// Each starts whole processes, and one waits out a killed worker's heartbeat.
+// Each starts whole processes. The first waits ten seconds for a killed worker's heartbeat, and the others run meanwhile.
 describe.concurrent('the commands', { timeout: 150_000 }, () => {
+  let letOthersBegin = () => {};
+  const killing = new Promise<void>((resolve) => {
+    letOthersBegin = resolve;
+  });
+  beforeEach(({ task }) => (task.name.includes('is killed') ? undefined : killing));
+
+  test('a backfill that is killed goes on from its page, and is silent before fulfilFrom', async (context) => {
+    const { expect } = context;
+    context.onTestFinished(letOthersBegin);
+    const config = { fulfilFrom: hoursAgo(24).toISOString() };
+    const { shop, stripe, paidonce } = await shopWithCommands(context, config, { worker: false });
+    const past = Array.from({ length: 12 }, (_, n) =>
+      stripe.buy({ price: 'price_pro', account: `past_${n}`, created: hoursAgo(5_000 - n) }),
+    );
+    // These need no workflow, and push the oldest sales onto a second page.
+    for (let count = 0; count < 94; count++) stripe.setUpCard();
+    stripe.refund(past[0], { created: hoursAgo(100) });
+    const member = stripe.subscribe({ price: 'price_basic', account: 'member', created: hoursAgo(100) });
+    stripe.refund(member.charge, { amount: 500, created: hoursAgo(99) });
+    stripe.buy({ price: 'price_pro', email: 'new@example.com', created: hoursAgo(2) });
+
+    // Only this sale, which is on the second page, has its disputes read.
+    const disputed = { created: hoursAgo(100) };
+    stripe.setDisputeStatus(stripe.dispute(past[3], disputed), 'won', disputed);
+    const hold = stripe.hold({ path: '/v1/disputes' });
+    const killed = paidonce('backfill');
+    await hold.arrived;
+    // A mail whose sender is killed would wait out its lease.
+    await expect.poll(() => shop.query(`select from paidonce.effects where status = 'owed'`)).toEqual([]);
+    killed.child.kill('SIGKILL');
+    await killed.ended;
+    letOthersBegin();
+    hold.release();
+    stripe.resetCounters();
+    const { code, stdout, stderr } = await paidonce('backfill').ended;
+
+    expect({ code, stdout }).toEqual({
+      code: 0,
+      stdout: expect.stringContaining('14 orders and 1 live subscription.'),
+    });
+    expect(stderr).toContain('100% | done');
+    const lists = stripe.requests.filter(
+      (request) => request.path === '/v1/checkout/sessions' && request.params.expand?.[0] === 'data.setup_intent',
+    );
+    expect(lists.map((request) => request.params.starting_after)).toEqual([expect.any(String)]);
+    expect(await shop.query('select from paidonce.entitlements where account_id like $1', ['past_%'])).toHaveLength(11);
+    expect(await shop.ordersOf('member')).toMatchObject([{ status: 'paid', amount_refunded: '500' }]);
+    expect(shop.inbox.received().map((mail) => `${mail.kind} ${mail.to}`)).toEqual(['receipt new@example.com']);
+    expect(await shop.query('select from paidonce.findings')).toEqual([]);
+  });
+
   test('reconcile needs no worker, waits for its repairs and alerts, and fails on what is left', async (context) => {
     const { expect } = context;
     const receiver = await alertReceiver();
@@ -60,47 +111,6 @@ describe.concurrent('the commands', { timeout: 150_000 }, () => {
     const refused = await broken.paidonce('reconcile', { STRIPE_SECRET_KEY: 'sk_test_wrong' }).ended;
     expect(refused).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('Stripe refuses the key') });
     expect(await broken.shop.query('select kind from paidonce.alerts')).toEqual([{ kind: 'run_failing' }]);
-  });
-
-  test('a backfill that is killed goes on from its page, and is silent before fulfilFrom', async (context) => {
-    const { expect } = context;
-    const config = { fulfilFrom: hoursAgo(24).toISOString() };
-    const { shop, stripe, paidonce } = await shopWithCommands(context, config, { worker: false });
-    const past = Array.from({ length: 110 }, (_, n) =>
-      stripe.buy({ price: 'price_pro', account: `past_${n}`, created: hoursAgo(5_000 - n) }),
-    );
-    stripe.refund(past[0], { created: hoursAgo(100) });
-    const member = stripe.subscribe({ price: 'price_basic', account: 'member', created: hoursAgo(100) });
-    stripe.refund(member.charge, { amount: 500, created: hoursAgo(99) });
-    stripe.buy({ price: 'price_pro', email: 'new@example.com', created: hoursAgo(2) });
-
-    // Only this sale, which is on the second page, has its disputes read.
-    const disputed = { created: hoursAgo(100) };
-    stripe.setDisputeStatus(stripe.dispute(past[3], disputed), 'won', disputed);
-    const hold = stripe.hold({ path: '/v1/disputes' });
-    const killed = paidonce('backfill');
-    await hold.arrived;
-    killed.child.kill('SIGKILL');
-    await killed.ended;
-    hold.release();
-    stripe.resetCounters();
-    const { code, stdout, stderr } = await paidonce('backfill').ended;
-
-    expect({ code, stdout }).toEqual({
-      code: 0,
-      stdout: expect.stringContaining('112 orders and 1 live subscription.'),
-    });
-    expect(stderr).toContain('100% | done');
-    const lists = stripe.requests.filter(
-      (request) => request.path === '/v1/checkout/sessions' && request.params.expand?.[0] === 'data.setup_intent',
-    );
-    expect(lists.map((request) => request.params.starting_after)).toEqual([expect.any(String)]);
-    expect(await shop.query('select from paidonce.entitlements where account_id like $1', ['past_%'])).toHaveLength(
-      109,
-    );
-    expect(await shop.ordersOf('member')).toMatchObject([{ status: 'paid', amount_refunded: '500' }]);
-    expect(shop.inbox.received().map((mail) => `${mail.kind} ${mail.to}`)).toEqual(['receipt new@example.com']);
-    expect(await shop.query('select from paidonce.findings')).toEqual([]);
   });
 
   test('a backfill runs no hook for the past, and its dry run stores nothing', async (context) => {
