@@ -8,7 +8,7 @@ import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { version } from '../package.json';
 import { ensurePostgres } from '../src/testing/services/index.js';
 import { openShop } from '../src/testing/shop.js';
-import { publicState, RELEASE_CONFIG, RELEASES } from '../test/support/saved-release.js';
+import { publicState, RELEASE_CONFIG, RELEASES, SELLING_ACCOUNT } from '../test/support/saved-release.js';
 import { LAST_RELEASE } from './last-release.js';
 
 type Shop = Awaited<ReturnType<typeof openShop>>;
@@ -18,6 +18,27 @@ const folder = join(RELEASES, version);
 
 function sessionEventOf({ events }: { events: { id: string; type: string }[] }): string {
   return events.find((event) => event.type === 'checkout.session.completed')?.id ?? '';
+}
+
+/** Leaves a scheduled change, a refund's key, spends, an open hold, an auto top-up and an open Session. */
+async function playSelling({ stripe, paidonce, deliver }: Shop): Promise<void> {
+  const { credits, orders, subscriptions } = paidonce;
+  for (const price of ['price_pack', 'price_pro']) stripe.addPrice({ price });
+  stripe.addPrice({ price: 'price_small', amount: 500, interval: 'month' });
+  stripe.addPrice({ price: 'price_large', amount: 3000, interval: 'month' });
+  const open = async (price: string): Promise<string> =>
+    (await paidonce.checkout(SELLING_ACCOUNT, { price, successUrl: 'https://shop.example' })).sessionId ?? '';
+  const pack = stripe.completeCheckout(await open('price_pack'));
+  const signUp = stripe.completeCheckout(await open('price_large'));
+  await deliver();
+  await subscriptions.change(signUp.subscription?.id ?? '', { price: 'price_small' });
+  await credits.spend(SELLING_ACCOUNT, 'tokens', 300, { key: 'spent' });
+  await credits.hold(SELLING_ACCOUNT, 'tokens', 50, { key: 'held', seconds: 3600 });
+  await credits.grant(SELLING_ACCOUNT, 'tokens', 20, { key: 'granted', reason: 'goodwill' });
+  await credits.setAutoTopUp(SELLING_ACCOUNT, 'tokens', { below: 10, price: 'price_pack', maxPerMonth: 2 });
+  await orders.refund(pack.session.id, { key: 'refunded', amount: 400 });
+  await open('price_pro');
+  await deliver();
 }
 
 /** Takes the event workflow down each of its branches, and leaves the last one open with its receipt owed. */
@@ -89,6 +110,7 @@ async function main(): Promise<void> {
   mkdirSync(join(folder, 'histories'), { recursive: true });
   const shop = await openShop({ ...RELEASE_CONFIG, hooks: { orderPaid: () => {} } }, {});
   try {
+    await playSelling(shop);
     await saveHistories(shop, { ...(await playRuns(shop)), ...(await playEvents(shop)) });
     await saveDatabase(shop);
     console.log(`Saved ${folder}.`);

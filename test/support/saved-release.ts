@@ -9,9 +9,15 @@ export const RELEASE_CONFIG = {
     price_pro: { features: ['pro'] },
     price_seats: { features: { seats: 5 } },
     price_pass: { features: ['gym'], days: 30 },
+    price_pack: { credits: { tokens: 500 } },
+    price_small: { features: ['plan'], credits: { tokens: 100 } },
+    price_large: { features: ['plan'], credits: { tokens: { amount: 1000, rollover: 200 } } },
   },
   report: { to: 'books@example.com' },
 };
+
+/** From 0.2.0 on, this account has used `checkout`, changes of plan, refunds and credits. */
+export const SELLING_ACCOUNT = 'user_5';
 
 /** What a database says through the library and the documented tables, with access judged at the given time. */
 export async function publicState({ query, paidonce }: Shop, at: string) {
@@ -25,6 +31,10 @@ export async function publicState({ query, paidonce }: Shop, at: string) {
     subscriptions: await query(
       'select id, account_id, plan, status, current_period_end, cancel_at from paidonce.subscriptions',
     ),
+    billing: await paidonce.billing(SELLING_ACCOUNT),
+    credits: await paidonce.credits.statement(SELLING_ACCOUNT, 'tokens'),
+    creditHistory: await paidonce.credits.history(SELLING_ACCOUNT, 'tokens'),
+    writes: await query('select id, kind, holds, object_id from paidonce.stripe_writes order by id collate "C"'),
     events: await query(
       'select event_id, event_type, status, attempts from paidonce.stripe_events order by event_id collate "C"',
     ),
