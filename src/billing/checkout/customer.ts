@@ -2,16 +2,9 @@ import type Stripe from 'stripe';
 import type { Sql } from '../../platform/database/database.js';
 import { isStripeError } from '../../platform/stripe/errors.js';
 import { DEPLOYMENT_METADATA_KEY } from '../../platform/stripe/fields.js';
+import { madeSince } from '../../platform/stripe/scope.js';
 import { learnCustomer } from '../sales/customers.js';
-import {
-  findMarked,
-  inRounds,
-  marked,
-  sendWrite,
-  sinceWrite,
-  type WriteKind,
-  type WriteParts,
-} from '../writes/send.js';
+import { findMarked, inRounds, marked, sendWrite, type WriteKind, type WriteParts } from '../writes/send.js';
 import { beginWrite, dropIfUntouched, dropWrite, type StripeWrite, writesHolding } from '../writes/write-table.js';
 
 type CustomerWrite = StripeWrite<unknown, Stripe.CustomerCreateParams>;
@@ -23,7 +16,7 @@ export const CUSTOMER_WRITES: WriteKind<CustomerWrite, Stripe.Customer> = {
   mayBeGivenUp: true,
   send: (stripe, write, options) => stripe.v1.customers.create(marked(write), options),
   find: (stripe, write) =>
-    findMarked(stripe.v1.customers.list({ ...sinceWrite(write), email: write.params.email }), write),
+    findMarked(stripe.v1.customers.list({ ...madeSince(write.createdAt), email: write.params.email }), write),
   finish: async (sql, write, customer) => {
     // The row has the account as it is now, after any move.
     await learnCustomer(sql, customer.id, write.accountId ?? '');

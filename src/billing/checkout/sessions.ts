@@ -2,10 +2,10 @@ import type Stripe from 'stripe';
 import type { Sql } from '../../platform/database/database.js';
 import { isMissing, refusalOf } from '../../platform/stripe/errors.js';
 import { idOf } from '../../platform/stripe/fields.js';
-import { expanded } from '../../platform/stripe/scope.js';
+import { expanded, madeSince } from '../../platform/stripe/scope.js';
 import { isInFlight } from '../sales/purchase.js';
 import { stateOfIntent } from '../sales/read-payment.js';
-import { findMarked, marked, sendWrite, sinceWrite, syncJob, type WriteKind, type WriteParts } from '../writes/send.js';
+import { findMarked, marked, sendWrite, syncJob, type WriteKind, type WriteParts } from '../writes/send.js';
 import { dropIfUntouched, dropWrite, findWrite, type StripeWrite, writesHolding } from '../writes/write-table.js';
 import type { OfferLine, Wares } from './offer.js';
 
@@ -31,7 +31,7 @@ export const SESSION_WRITES: WriteKind<SessionWrite, Session> = {
   send: (stripe, write, options) => stripe.v1.checkout.sessions.create(marked(write), options),
   find: (stripe, write) =>
     findMarked(
-      stripe.v1.checkout.sessions.list({ ...sinceWrite(write), customer: write.params.customer }),
+      stripe.v1.checkout.sessions.list({ ...madeSince(write.createdAt), customer: write.params.customer }),
       write,
     ).catch(
       // A customer that Stripe does not have has no Sessions.

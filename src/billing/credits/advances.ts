@@ -1,9 +1,9 @@
-import { groupBy } from '../../platform/values/lists.js';
+import { groupBy, sumOf } from '../../platform/values/lists.js';
 import { toUnix } from '../../platform/values/time.js';
 import { MONTH, plusIntervals } from './calendar.js';
 import { type CreditOrder, type CreditSubscription, chargedBackAt } from './credit-sales.js';
 import { allowanceOf } from './credit-terms.js';
-import { amountAfterCuts, type Lot, sumOf } from './lot.js';
+import { amountAfterCuts, type Lot } from './lot.js';
 import { paidTimesOf, planLinesOf, shareOf, wholeCredits } from './paid-time.js';
 import type { CreditFacts } from './standing.js';
 

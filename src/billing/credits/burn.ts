@@ -1,5 +1,5 @@
-import { groupBy } from '../../platform/values/lists.js';
-import { boundariesOf, type Loss, type Lot, type LotKind, sumOf } from './lot.js';
+import { groupBy, sumOf } from '../../platform/values/lists.js';
+import { boundariesOf, type Loss, type Lot, type LotKind } from './lot.js';
 
 export interface OpenLot {
   lot: Lot;

@@ -1,9 +1,10 @@
 import type { Refund } from '../../platform/public-types.js';
+import { sumOf } from '../../platform/values/lists.js';
 import { toUnix } from '../../platform/values/time.js';
 import type { OrderRecord } from '../sales/order.js';
 import { holdsMoneyBack, refundCounts } from '../sales/purchase.js';
 import type { SubscriptionRecord } from '../subscriptions/subscription.js';
-import { type Loss, sumOf } from './lot.js';
+import type { Loss } from './lot.js';
 
 // What a balance takes from an account's orders and subscriptions.
 

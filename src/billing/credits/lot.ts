@@ -1,4 +1,4 @@
-import { distinct } from '../../platform/values/lists.js';
+import { distinct, sumOf } from '../../platform/values/lists.js';
 
 // In this folder, times are Unix seconds, as Stripe's are.
 
@@ -32,10 +32,6 @@ export interface Lot {
 /** The lot with nothing left after this time. What was spent of it by then stays covered. */
 export function withdrawnAt(lot: Lot, at: number | null): Lot {
   return at === null ? lot : { ...lot, cuts: [...lot.cuts, { at, amount: lot.amount, why: 'withdrawal' }] };
-}
-
-export function sumOf(items: { amount: number }[]): number {
-  return items.reduce((sum, item) => sum + item.amount, 0);
 }
 
 export function amountAfterCuts(lot: Lot): number {

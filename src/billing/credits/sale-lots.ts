@@ -1,8 +1,8 @@
-import { distinct, groupBy } from '../../platform/values/lists.js';
+import { distinct, groupBy, sumOf } from '../../platform/values/lists.js';
 import { toUnix } from '../../platform/values/time.js';
 import { type CreditOrder, type CreditSubscription, chargedBackAt, refundsOf } from './credit-sales.js';
 import { allowanceOf } from './credit-terms.js';
-import { type Loss, type Lot, sumOf, withdrawnAt } from './lot.js';
+import { type Loss, type Lot, withdrawnAt } from './lot.js';
 import { planLinesOf } from './paid-time.js';
 import { slicesOf } from './slices.js';
 

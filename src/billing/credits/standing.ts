@@ -1,10 +1,10 @@
-import { distinct } from '../../platform/values/lists.js';
+import { distinct, sumOf } from '../../platform/values/lists.js';
 import { advancesOf, collectionDueBy, type Renewal, renewalsOf } from './advances.js';
 import { type Burnt, burn, type SpentBefore } from './burn.js';
 import { monthOf } from './calendar.js';
 import type { CreditOrder, CreditSubscription } from './credit-sales.js';
 import type { CreditTerms } from './credit-terms.js';
-import { amountAfterCuts, boundariesOf, type Lot, sumOf } from './lot.js';
+import { amountAfterCuts, boundariesOf, type Lot } from './lot.js';
 import { lotsOfSales } from './sale-lots.js';
 import { statusOfTopUp, type TopUp, type TopUpStatus } from './top-up-rules.js';
 

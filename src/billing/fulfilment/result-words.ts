@@ -1,10 +1,10 @@
 import type { IsoTime } from '../../platform/public-types.js';
-import { distinct } from '../../platform/values/lists.js';
+import { distinct, sumOf } from '../../platform/values/lists.js';
 import { formatMoney } from '../../platform/values/money.js';
 import { timeOrNull } from '../../platform/values/time.js';
 import type { Grant } from '../access/grants.js';
 import { creditsIn } from '../credits/credit-terms.js';
-import { amountAfterCuts, sumOf } from '../credits/lot.js';
+import { amountAfterCuts } from '../credits/lot.js';
 import type { Refreshed } from '../credits/refresh.js';
 import { sourceOfLot } from '../credits/statement.js';
 import { type Match, unknownLines, whyUnmatched } from '../sales/catalog.js';

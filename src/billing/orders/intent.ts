@@ -7,8 +7,7 @@ import { createIntentKey } from '../../platform/keys.js';
 import type { StripeClients } from '../../platform/stripe/client.js';
 import { isReplay, isServerError, isUnexpectedState, refusalOf } from '../../platform/stripe/errors.js';
 import { DEPLOYMENT_METADATA_KEY, idOf, ORDER_METADATA_KEY, otherDeployment } from '../../platform/stripe/fields.js';
-import { PAGE_SIZE } from '../../platform/stripe/scope.js';
-import { toUnix } from '../../platform/values/time.js';
+import { madeSince } from '../../platform/stripe/scope.js';
 import type { OrderRecord } from '../sales/order.js';
 import { findOrder, noteSpentKeys, writeOrder } from '../sales/order-table.js';
 import { isInFlight, type PaymentState } from '../sales/purchase.js';
@@ -61,8 +60,6 @@ export function updateIntent(
 }
 
 const VERSION_METADATA_KEY = 'paidonce_version';
-/** Allows for our clock being ahead of Stripe's. */
-const SEARCH_MARGIN_SECONDS = 300;
 /** Bounds the search after a 500. The intent, if there is one, is among the newest. */
 const SEARCH_LIMIT = 1_000;
 /** Stripe keeps an idempotency key for at least 24 hours. */
@@ -114,7 +111,7 @@ async function findIntent(
   order: OrderRecord,
 ): Promise<Stripe.PaymentIntent | undefined> {
   let seen = 0;
-  for await (const intent of stripe.v1.paymentIntents.list({ created: sinceVersion(order), limit: PAGE_SIZE })) {
+  for await (const intent of stripe.v1.paymentIntents.list(madeSince(order.versionAt ?? ''))) {
     const isOfVersion =
       intent.metadata[VERSION_METADATA_KEY] === String(order.version) && intent.amount === order.amount;
     const isTheOne = isIntentOf(intent, deploymentId, order) && isOfVersion;
@@ -135,11 +132,7 @@ async function findForgottenIntent(
   customer: string,
 ): Promise<Stripe.PaymentIntent | undefined> {
   if (Date.now() - Date.parse(order.versionAt ?? '') < KEY_SURELY_KEPT_MS) return undefined;
-  for await (const intent of stripe.v1.paymentIntents.list({
-    customer,
-    created: sinceVersion(order),
-    limit: PAGE_SIZE,
-  })) {
+  for await (const intent of stripe.v1.paymentIntents.list({ customer, ...madeSince(order.versionAt ?? '') })) {
     const state = stateOfIntent(intent);
     if (isIntentOf(intent, deploymentId, order) && (state === 'collected' || isInFlight(state))) return intent;
   }
@@ -152,10 +145,6 @@ function isIntentOf({ metadata }: Stripe.PaymentIntent, deploymentId: string, or
     metadata[ORDER_METADATA_KEY] === order.id &&
     !otherDeployment(metadata[DEPLOYMENT_METADATA_KEY], deploymentId)
   );
-}
-
-function sinceVersion(order: OrderRecord): Stripe.RangeQueryParam {
-  return { gte: toUnix(order.versionAt ?? '') - SEARCH_MARGIN_SECONDS };
 }
 
 export function captureMethodOf(manual: boolean): 'manual' | 'automatic_async' {

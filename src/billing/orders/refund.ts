@@ -3,9 +3,9 @@ import type { Sql } from '../../platform/database/database.js';
 import type { Refund } from '../../platform/public-types.js';
 import { DEPLOYMENT_METADATA_KEY } from '../../platform/stripe/fields.js';
 import { everyPage, PAGE_SIZE, scopeOf } from '../../platform/stripe/scope.js';
-import { fromUnix } from '../../platform/values/time.js';
 import type { OrderRecord } from '../sales/order.js';
 import { findOrder } from '../sales/order-table.js';
+import { refundOf } from '../sales/read-payment.js';
 import { awaitSync, inRounds, sendWrite, syncJob, type WriteKind, type WriteParts } from '../writes/send.js';
 import { beginWrite, type StripeWrite, writesHolding } from '../writes/write-table.js';
 import type { RefundInput } from './input.js';
@@ -60,14 +60,14 @@ export async function refundOrder(parts: WriteParts, id: string, input: RefundIn
       checkSameRefund(id, earlier.amount, input.amount);
       return earlier;
     }
-    const amount = amountToRefund(order, refunds.map(publicRefund), input.amount);
+    const amount = amountToRefund(order, refunds.map(refundOf), input.amount);
     const metadata = { [KEY_METADATA_KEY]: key, [DEPLOYMENT_METADATA_KEY]: await parts.deployment.id() };
     const params = { ...paymentParam(paymentId), amount, reason, metadata };
     const request = { key, amount, paymentId, stripeAccount };
     await beginWrite(db, { saleId: id }, { kind: 'refund', holds, request, params });
     return undefined;
   });
-  return publicRefund(refund);
+  return refundOf(refund);
 }
 
 export async function paidOrder(sql: Sql, id: string): Promise<OrderRecord & { paymentId: string }> {
@@ -93,8 +93,4 @@ function refundsOf(
 
 function withKey(refunds: Stripe.Refund[], key: string): Stripe.Refund | undefined {
   return refunds.find((refund) => refund.metadata?.[KEY_METADATA_KEY] === key);
-}
-
-function publicRefund({ id, amount, status, created }: Stripe.Refund): Refund {
-  return { id, amount, status: status ?? 'pending', createdAt: fromUnix(created) };
 }

@@ -3,6 +3,7 @@ import { PaidonceError } from '../../platform/errors.js';
 import type { IsoTime } from '../../platform/public-types.js';
 import { fields } from '../../platform/stripe/fields.js';
 import { invalidInput } from '../../platform/values/input.js';
+import { sumOf } from '../../platform/values/lists.js';
 import { toUnix } from '../../platform/values/time.js';
 import type { PricedLine } from '../checkout/prices.js';
 import { hasEnded, hasForeignSchedule, type LivePlan, periodEndOf, type TargetItem } from './steps.js';
@@ -76,7 +77,7 @@ export function prorationTime(plan: LivePlan, pinned: IsoTime | undefined): numb
 export function isUpgrade(plan: LivePlan, preview: Stripe.Invoice, prorationDate: number): boolean {
   const isOwn = ({ period, parent }: Stripe.InvoiceLineItem): boolean =>
     Boolean(parent?.subscription_item_details) && period.start >= prorationDate && period.start < periodEndOf(plan);
-  const cost = preview.lines.data.filter(isOwn).reduce((sum, line) => sum + line.amount, 0);
+  const cost = sumOf(preview.lines.data.filter(isOwn));
   return plan.subscription.status !== 'trialing' && preview.total > 0 && cost > 0;
 }
 

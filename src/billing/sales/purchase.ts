@@ -1,5 +1,6 @@
 import type { Sale } from '../../platform/config/config.js';
 import type { Dispute, IsoTime, PaymentFailure, Presentment, Refund } from '../../platform/public-types.js';
+import { sumOf } from '../../platform/values/lists.js';
 
 /** Where the money is. `processing` is under way: a bank debit, or a voucher or transfer that the buyer has in hand. */
 export type PaymentState =
@@ -82,5 +83,5 @@ export function holdsMoneyBack(dispute: Dispute): boolean {
 }
 
 export function refundedAmount(refunds: Refund[]): number {
-  return refunds.filter(refundCounts).reduce((sum, refund) => sum + refund.amount, 0);
+  return sumOf(refunds.filter(refundCounts));
 }

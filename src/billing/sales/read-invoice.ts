@@ -2,7 +2,7 @@ import type Stripe from 'stripe';
 import type { LineItem } from '../../platform/public-types.js';
 import { idOf } from '../../platform/stripe/fields.js';
 import { everyPage, PAGE_SIZE, type Scope, wholeList } from '../../platform/stripe/scope.js';
-import { distinct } from '../../platform/values/lists.js';
+import { distinct, sumOf } from '../../platform/values/lists.js';
 import { fromUnix } from '../../platform/values/time.js';
 import type { BilledLine, PriceInterval } from './catalog.js';
 import { lineOf, type Prices } from './prices.js';
@@ -64,7 +64,7 @@ export async function purchaseOfInvoice(
       payments.map(({ id }) => (read !== 'payments' && id === read.id ? read : readPayment(scope, id))),
     ));
   const taxOf = (behavior: string): number =>
-    sum((invoice.total_taxes ?? []).filter((tax) => tax.tax_behavior === behavior));
+    sumOf((invoice.total_taxes ?? []).filter((tax) => tax.tax_behavior === behavior));
   return {
     id: invoice.id,
     invoiceId: invoice.id,
@@ -74,7 +74,7 @@ export async function purchaseOfInvoice(
     // A downgrade's invoice has a negative total, which becomes credit.
     amount: Math.max(0, invoice.total),
     currency: invoice.currency,
-    discount: sum(invoice.total_discount_amounts ?? []),
+    discount: sumOf(invoice.total_discount_amounts ?? []),
     shipping: invoice.amount_shipping ?? 0,
     tax: taxOf('exclusive'),
     taxIncluded: taxOf('inclusive'),
@@ -88,7 +88,7 @@ export async function purchaseOfInvoice(
     stripeAccount: scope.stripeAccount,
     state: 'collected',
     // What was due is the total with the customer's balance applied. Money from outside Stripe may have paid it.
-    collected: Math.max(sum(payments), invoice.amount_due),
+    collected: Math.max(sumOf(payments), invoice.amount_due),
     presentment: (readPayments?.length === 1 && readPayments[0]?.presentment) || null,
     managedPayments: readPayments?.[0]?.managedPayments ?? false,
     failure: null,
@@ -108,7 +108,7 @@ function aftermathOf(payments: Purchase[], parts: { amount: number }[]): Afterma
   return {
     refunds: payments.flatMap((payment) => payment.aftermath?.refunds ?? []),
     disputes: payments.flatMap((payment) => payment.aftermath?.disputes ?? []),
-    refundedShare: sum(shares),
+    refundedShare: sumOf(shares),
   };
 }
 
@@ -144,8 +144,4 @@ function billingOf(line: Stripe.InvoiceLineItem): Omit<BilledLine, keyof LineIte
     period: { start: fromUnix(line.period.start), end: fromUnix(line.period.end) },
     proration: details?.proration ? (isCredit ? 'credit' : 'charge') : undefined,
   };
-}
-
-function sum(items: { amount: number }[]): number {
-  return items.reduce((total, item) => total + item.amount, 0);
 }

@@ -114,7 +114,7 @@ async function isRelease({ api, options }: Scope, charge: Stripe.Charge, refund:
   return category ? category === 'partial_capture_reversal' : booked.status === 'succeeded';
 }
 
-function refundOf(refund: Stripe.Refund): Refund {
+export function refundOf(refund: Stripe.Refund): Refund {
   const { id, amount, status, created } = refund;
   const presentment = presentmentOf(refund);
   return { id, amount, ...(presentment && { presentment }), status: status ?? 'pending', createdAt: fromUnix(created) };

@@ -11,8 +11,6 @@ import { writeKey } from '../../platform/keys.js';
 import type { StripeClients } from '../../platform/stripe/client.js';
 import { isKeyRefused, isServerError, refusalOf } from '../../platform/stripe/errors.js';
 import { WRITE_METADATA_KEY } from '../../platform/stripe/fields.js';
-import { PAGE_SIZE } from '../../platform/stripe/scope.js';
-import { toUnix } from '../../platform/values/time.js';
 import {
   countSend,
   dropIfIdle,
@@ -23,8 +21,6 @@ import {
   storeObject,
 } from './write-table.js';
 
-/** Allows for our clock being ahead of Stripe's. */
-const SEARCH_MARGIN_SECONDS = 300;
 /** Each round that is lost is another caller's gain, so only a flood of rival calls uses them up. */
 const MAX_ROUNDS = 30;
 const ROUND_PAUSE_MS = 10;
@@ -122,11 +118,6 @@ export async function supersede(db: Database, write: StripeWrite, { abandonedWri
     if (Date.now() > deadline) throw tooBusy();
     await sleep(POLL_MS);
   }
-}
-
-/** The filter for a list that holds whatever the write has made. */
-export function sinceWrite({ createdAt }: StripeWrite): { created: Stripe.RangeQueryParam; limit: number } {
-  return { created: { gte: toUnix(createdAt) - SEARCH_MARGIN_SECONDS }, limit: PAGE_SIZE };
 }
 
 /** Parameters with the mark by which `findMarked` knows their object. */

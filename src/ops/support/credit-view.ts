@@ -1,6 +1,6 @@
 import type { CreditOrder } from '../../billing/credits/credit-sales.js';
 import { creditsOfAccount, factsOfCredit } from '../../billing/credits/credit-table.js';
-import { type LotKind, sumOf } from '../../billing/credits/lot.js';
+import type { LotKind } from '../../billing/credits/lot.js';
 import {
   type Balance,
   balanceNamed,
@@ -12,6 +12,7 @@ import type { CreditFacts } from '../../billing/credits/standing.js';
 import { type CreditStatement, statementOf } from '../../billing/credits/statement.js';
 import type { TopUpStatus } from '../../billing/credits/top-up-rules.js';
 import type { OrderRecord } from '../../billing/sales/order.js';
+import { sumOf } from '../../platform/values/lists.js';
 import { fromUnix } from '../../platform/values/time.js';
 import { counted, dayText, numberText, untilText } from './phrases.js';
 

@@ -65,7 +65,7 @@ export interface NamedHook {
   run(input: object, sql?: HookTransaction): unknown;
 }
 
-/** Every configured hook in one form, by its name or, for a hook, its event type. */
+/** Every configured hook in one form, by its name or, for an event hook, its event type. */
 export function namedHooks({ events, ...business }: Hooks = {}): Map<string, NamedHook> {
   const hooks = Object.entries({ ...business, ...events }) as [string, Hook<object> | undefined][];
   return new Map(hooks.flatMap(([name, hook]) => (hook ? [[name, nameHook(hook)]] : [])));

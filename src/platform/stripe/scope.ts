@@ -1,4 +1,6 @@
 import type Stripe from 'stripe';
+import type { IsoTime } from '../public-types.js';
+import { toUnix } from '../values/time.js';
 
 /** Stripe's largest page. */
 export const PAGE_SIZE = 100;
@@ -32,4 +34,12 @@ export async function wholeList<Item>(
 export function expanded<Item extends object>(field: string | Item | null | undefined): Item | null {
   if (typeof field === 'string') throw new Error(`Stripe did not expand ${field}, as it was asked to.`);
   return field ?? null;
+}
+
+/** Allows for our clock being ahead of Stripe's. */
+const SEARCH_MARGIN_SECONDS = 300;
+
+/** The filter for a list that holds whatever we have made since a time by our own clock. */
+export function madeSince(time: IsoTime): { created: Stripe.RangeQueryParam; limit: number } {
+  return { created: { gte: toUnix(time) - SEARCH_MARGIN_SECONDS }, limit: PAGE_SIZE };
 }
