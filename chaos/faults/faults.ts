@@ -3,6 +3,7 @@ import type { InboxFault } from '../../src/testing/services/index.js';
 import type { FaultOptions } from '../../src/testing/simulator/index.js';
 import type { Testbed } from '../testbed/testbed.js';
 import { pause } from '../testbed/waiting.js';
+import { CROWD_ID_PREFIX } from './stuck-crowd.js';
 import type { Harm } from './timeline.js';
 
 export interface Fault {
@@ -20,6 +21,8 @@ export const FREEZE_SECONDS = { timeouts: 12, deadline: 23, lease: 48 };
 /** An abandoned connection is found out only by a query's timeout of 10 s. */
 const ABANDONED_SECONDS = 12;
 const RESETS_A_SECOND = 4;
+/** Temporal lists open workflows first, so the stuck crowd would get every reset. */
+const NOT_OF_CROWD = `WorkflowId NOT STARTS_WITH "${CROWD_ID_PREFIX}"`;
 
 function fault(name: string, target: string, harm: (testbed: Testbed) => Harm, act: Fault['strike']): Fault {
   return {
@@ -139,20 +142,22 @@ export const resetWorkflows = fault('an operator resets workflows', 'operator', 
   const random = testbed.random(`resets ${testbed.timeline.episodes.length}`);
   const resets: Promise<unknown>[] = [];
   for (let count = 0; count < seconds * RESETS_A_SECOND; count++) {
-    // Temporal may be down, or the workflow too young to have a point to go back to.
-    resets.push(resetOne(testbed, random.fraction(), random.fraction()).catch(() => {}));
+    const reset = (query: string): Promise<void> => resetOne(testbed, query, random.fraction(), random.fraction());
+    // In a backlog the newest workflows have no point to go back to yet. And Temporal may be down.
+    const either = reset(NOT_OF_CROWD).catch(() => reset(`${NOT_OF_CROWD} AND ExecutionStatus = "Completed"`));
+    resets.push(either.catch(() => {}));
     await pause(1 / RESETS_A_SECOND);
   }
   await Promise.all(resets);
 });
 
 /** Picks one of the newest workflows, open or closed, and sends it back to any of its tasks. */
-function resetOne(testbed: Testbed, whichWorkflow: number, whichTask: number): Promise<void> {
+function resetOne(testbed: Testbed, query: string, whichWorkflow: number, whichTask: number): Promise<void> {
   const { workflows } = testbed;
   return workflows.withDeadline(Date.now() + 3_000, async () => {
     const { workflowService } = workflows;
     const namespace = workflows.options.namespace;
-    const { executions } = await workflowService.listWorkflowExecutions({ namespace, pageSize: 40 });
+    const { executions } = await workflowService.listWorkflowExecutions({ namespace, query, pageSize: 40 });
     const workflowId = executions[Math.floor(whichWorkflow * executions.length)]?.execution?.workflowId ?? '';
     const { events } = await workflows.workflow.getHandle(workflowId).fetchHistory();
     const tasks = events?.filter((event) => event.workflowTaskCompletedEventAttributes) ?? [];

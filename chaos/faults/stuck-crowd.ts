@@ -7,6 +7,8 @@ import { atOnce } from '../load/visit.js';
 import type { Testbed } from '../testbed/testbed.js';
 import { until } from '../testbed/waiting.js';
 
+/** Of the crowd's events, and so of their workflows. */
+export const CROWD_ID_PREFIX = 'evt_crowd';
 const CONNECTIONS = 8;
 
 /** Events that stay stuck through a whole run, beside which everything else must go on. */
@@ -22,17 +24,17 @@ export interface StuckCrowd {
 /** Half are of each kind. Resolves once every one has failed. */
 export async function sendStuckCrowd(testbed: Testbed, load: Load, size: number): Promise<StuckCrowd> {
   const { stripe } = testbed.services;
+  const completed = (session: object, name: string): Stripe.Event =>
+    stripe.emit('checkout.session.completed', session, { overrides: { id: `${CROWD_ID_PREFIX}${name}` } }).event;
   const accounts = Array.from({ length: size / 2 }, (_none, index) => `stranger-${index}`);
-  const pairs = accounts.map((account) => {
+  const pairs = accounts.map((account, index) => {
     const email = `${PLANTED.buyer}-${account}@example.com`;
     const { session, events } = stripe.buy({ account, email, price: 'price_pro' });
-    // Its other events would only wait behind this one.
+    // Its own events would only wait behind the crowd's, even where the hourly check for missed ones fetched them.
     stripe.drop(events);
-    const unknown = { ...session, id: `cs_test_unknown_to_${account.replace('-', '')}`, payment_intent: null };
-    return {
-      ownerless: events.find(({ type }) => type === 'checkout.session.completed') as Stripe.Event,
-      hopeless: stripe.emit('checkout.session.completed', unknown).event,
-    };
+    for (const event of events) stripe.remove(event);
+    const unknown = { ...session, id: `cs_test_unknown${index}`, payment_intent: null };
+    return { ownerless: completed(session, `ownerless${index}`), hopeless: completed(unknown, `hopeless${index}`) };
   });
   const events = pairs.flatMap(({ ownerless, hopeless }) => [ownerless, hopeless]);
   stripe.drop(events);

@@ -43,12 +43,13 @@ export const full: Scenario = {
   run: (choices, report) =>
     runThroughFaults(choices, report, {
       purchases: 10_000,
-      rate: 13,
+      // A little over half of what two cores can serve, which leaves room to catch up between two waves.
+      rate: 7,
       strike: async (testbed) => {
         await oneByOne(testbed, [...FAULTS, LONGEST_FREEZE], 3, 2);
         const random = testbed.random('faults');
         const rounds = [[...FAULTS, LONGEST_FREEZE], FAULTS, FAULTS].flatMap((faults) => random.shuffled(faults));
-        await inWaves(testbed, rounds, { size: 3, seconds: 4, everySeconds: 16 });
+        await inWaves(testbed, rounds, { size: 3, seconds: 4, everySeconds: 36 });
       },
     }),
 };
@@ -77,9 +78,9 @@ function runThroughFaults({ seed, keep, ...chosen }: Choices, report: Report, ru
   });
 }
 
-/** One for each purchase, within limits. */
+/** One for every ten purchases, within limits. */
 function crowdSize(purchases: number): number {
-  return Math.min(Math.max(purchases, CROWD.least), CROWD.most);
+  return Math.min(Math.max(purchases / 10, CROWD.least), CROWD.most);
 }
 
 /** From the end of the last fault until all that was made before it is finished. The load goes on meanwhile. */

@@ -164,8 +164,8 @@ export const REMOVALS: Removal[] = [
     name: "the spend's key",
     patches: [
       {
-        file: '../migrations/007.do.credits.sql',
-        find: /on conflict \(credit_account, key\) .* do nothing/,
+        file: 'migrations.json',
+        find: /on conflict \(credit_account, key\) [^;]* do nothing/,
         replace: '',
       },
     ],

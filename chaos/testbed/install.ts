@@ -3,7 +3,7 @@ import { join } from 'node:path';
 
 export const REPOSITORY = join(__dirname, '../..');
 
-/** A change to one file, named from `dist`, in a temporary copy of the package. */
+/** A change to one file of `dist`, made in a temporary copy. */
 export interface Patch {
   file: string;
   find: string | RegExp;

@@ -3,7 +3,7 @@ import { API_TOKEN, type Testbed } from '../../testbed/testbed.js';
 import { pause } from '../../testbed/waiting.js';
 
 export const RETRY_SECONDS = 1;
-/** Longer than the backlog of any fault may last. The app then carries on, and the checker finds what is missing. */
+/** Longer than any fault and its backlog may last. The app then notes a surprise, and carries on. */
 const PATIENCE_SECONDS = 150;
 
 export interface Call {
@@ -34,12 +34,13 @@ export class ApiClient {
   async call<Body>(call: Call): Promise<{ status: number; body: Body } | undefined> {
     const { method, path, expected = [200], onTry } = call;
     const headers = { authorization: `Bearer ${API_TOKEN}` };
+    const deadline = Date.now() + PATIENCE_SECONDS * 1000;
     while (!this.testbed.stopped.aborted) {
       const exchange = await this.testbed.balancer.send(method, path, headers, JSON.stringify(call.body));
       const { status, body } = exchange;
       onTry?.(exchange);
       if (expected.includes(status)) return { status, body: JSON.parse(body) };
-      if (status !== 0 && status !== 503) {
+      if ((status !== 0 && status !== 503) || Date.now() > deadline) {
         this.surprises.push(`${method} ${path}: ${status} ${body}`);
         break;
       }
