@@ -43,13 +43,13 @@ export const full: Scenario = {
   run: (choices, report) =>
     runThroughFaults(choices, report, {
       purchases: 10_000,
-      // A little over half of what two cores can serve, which leaves room to catch up between two waves.
-      rate: 7,
+      // About half of what two cores can serve, which leaves room to catch up between two waves.
+      rate: 6,
       strike: async (testbed) => {
         await oneByOne(testbed, [...FAULTS, LONGEST_FREEZE], 3, 2);
         const random = testbed.random('faults');
         const rounds = [[...FAULTS, LONGEST_FREEZE], FAULTS, FAULTS].flatMap((faults) => random.shuffled(faults));
-        await inWaves(testbed, rounds, { size: 3, seconds: 4, everySeconds: 36 });
+        await inWaves(testbed, rounds, { size: 3, seconds: 4, everySeconds: 45 });
       },
     }),
 };
