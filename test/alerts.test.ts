@@ -153,7 +153,9 @@ describe.concurrent('alerts', () => {
     await expect.poll(() => receiver.slack.join()).toMatch(/backlog: .*event_stuck: .*No worker is running/s);
     expect(receiver.pager).toEqual([]);
 
-    await shop.stripe.deliver(shop.stripe.buy({ price: 'price_pro', account: 'waiting@example.com' }));
+    await shop.stripe.deliver(
+      shop.stripe.buy({ price: 'price_pro', account: 'waiting@example.com', metadata: { payment_status: 'unpaid' } }),
+    );
     await age();
     await expect
       .poll(() => receiver.pager)

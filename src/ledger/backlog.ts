@@ -1,6 +1,7 @@
 import { LAST_RECONCILIATION } from '../platform/database/checkpoints.js';
 import type { Sql } from '../platform/database/database.js';
 import type { IsoTime } from '../platform/public-types.js';
+import { fields, textOf } from '../platform/stripe/fields.js';
 import type { LedgerHealth } from '../platform/telemetry/metrics.js';
 import { PAYMENT_EVENT_TYPES, saysBuyerPaid } from './routing.js';
 
@@ -35,10 +36,12 @@ export async function overdueEvents(sql: Sql, afterMs: number): Promise<Overdue 
 
 /** Those of them that say a buyer has paid, where nothing has given access yet. */
 export async function overduePayments(sql: Sql, afterMs: number, fulfilFrom: IsoTime): Promise<Overdue | undefined> {
-  const unserved = await sql.query<Omit<Overdue, 'count'> & Parameters<typeof saysBuyerPaid>[0]>(
+  const unserved = await sql.query<
+    Omit<Overdue, 'count'> & { eventType: string; urgent: boolean; payload: string | null }
+  >(
     `select latest_at, event_id, last_error, event_type, urgent,
-       -- From the text, since the json operators refuse some payloads that the column holds.
-       substring(payload::text from '"payment_status": *"([a-z_]+)"') as payment_status
+       -- As text, since the json operators refuse some payloads that the column holds.
+       case when subject_kind = 'session' then payload::text end as payload
      from (${OLDER} and entitled_at is null and created_at >= $2 and event_type = any ($3)
        order by urgent desc, latest_at desc limit $4) e
      where not exists (
@@ -48,8 +51,12 @@ export async function overduePayments(sql: Sql, afterMs: number, fulfilFrom: Iso
      order by latest_at desc`,
     [afterMs, fulfilFrom, PAYMENT_EVENT_TYPES, MAX_PAYMENTS_EXAMINED],
   );
-  const paid = unserved.filter(saysBuyerPaid);
-  return paid[0] && { ...paid[0], count: paid.length };
+  const paid = unserved.filter((event) => {
+    const paymentStatus = textOf(fields(fields(JSON.parse(event.payload ?? '{}').data).object).payment_status);
+    return saysBuyerPaid({ ...event, paymentStatus });
+  });
+  const [first] = paid;
+  return first && { count: paid.length, latestAt: first.latestAt, eventId: first.eventId, lastError: first.lastError };
 }
 
 /** Reads only unfinished rows, so its time does not grow with the ledger. */
