@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { Database, openPool } from '../src/platform/database/database.js';
 import { ofAskedRows, sharedStatement } from '../src/platform/database/shared-statement.js';
@@ -26,6 +27,16 @@ test('concurrent callers share a commit, and a bad or locked row costs only its 
     { status: 'rejected' },
     { value: { count: 3 } },
   ]);
+
+  // Callers have just met, so one that comes a moment later still shares the commit.
+  await Promise.all([add('a', 0), add('b', 0)]);
+  const [first, late] = await Promise.all([
+    add('a', 0),
+    setImmediate()
+      .then(setImmediate)
+      .then(() => add('b', 0)),
+  ]);
+  expect(late.commit).toBe(first.commit);
 
   let waiting: Promise<unknown>;
   await db.transaction(async (sql) => {

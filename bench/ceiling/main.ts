@@ -3,7 +3,8 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { Client } from '@temporalio/client';
-import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { DefaultLogger, NativeConnection, Runtime } from '@temporalio/worker';
+import { QuickWorker } from '../../src/worker/quick-worker.js';
 import { serveWebhook, variable } from '../support/baseline.js';
 import { bundleOf } from '../support/bundle.js';
 
@@ -16,7 +17,7 @@ async function main(): Promise<void> {
   const connection = await NativeConnection.connect({ address: variable('TEMPORAL_ADDRESS') });
   const client = new Client({ connection });
   const waiting = new Map<string, () => void>();
-  const worker = await Worker.create({
+  const worker = await QuickWorker.create({
     ...{ connection, taskQueue, maxConcurrentWorkflowTaskExecutions: SLOTS, maxConcurrentWorkflowTaskPolls: 4 },
     workflowBundle: bundleOf(join(__dirname, 'workflows.ts')),
     activities: { nothing: async (id: string) => waiting.get(id)?.() },

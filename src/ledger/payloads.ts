@@ -8,7 +8,7 @@ const DROPPABLE = `payload is not null and status not in ('waiting', 'pending')`
 const FULL_SCAN_TIMEOUT_MS = 3_600_000;
 
 /** Drops one batch of the payloads that were received from `from` on and are over `days` old, oldest first. */
-export async function dropOldPayloads(
+async function dropOldPayloads(
   sql: Sql,
   { from, days, limit }: { from: IsoTime | null; days: number; limit: number },
 ): Promise<{ dropped: number; reached: IsoTime | null }> {

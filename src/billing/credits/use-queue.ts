@@ -53,7 +53,7 @@ export class UseQueue {
       const answers = await useWaiting(this.db, (work) => this.db.transaction(work), balance, usesOf(batch));
       for (const [index, answer] of answers.entries()) batch[index]?.resolve(answer);
     };
-    const queue = this.apart.get(name) ?? new Batches(send, () => this.apart.delete(name));
+    const queue = this.apart.get(name) ?? new Batches(send, { onIdle: () => this.apart.delete(name) });
     this.apart.set(name, queue);
     return queue;
   }

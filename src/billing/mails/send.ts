@@ -74,7 +74,7 @@ async function send(
   }
 }
 
-export function findingOfUndeliverableMail(mail: Pick<Effect, 'key' | 'name' | 'sourceId' | 'facts'>): Finding {
+function findingOfUndeliverableMail(mail: Pick<Effect, 'key' | 'name' | 'sourceId' | 'facts'>): Finding {
   const { order, subscription } = mail.facts as Partial<MailFacts['receipt'] & MailFacts['invoice-failed']>;
   return {
     kind: 'mail_undeliverable',

@@ -6,7 +6,7 @@ import { isInFlight, type Purchase } from '../sales/purchase.js';
  * What a payment that names a registered order means for it. The order follows one payment alone. Money that it cannot
  * take, a `duplicate` or a `mismatch`, gets a row and a finding of its own.
  */
-export function roleOfPayment(order: OrderRecord, purchase: Purchase): 'follow' | 'none' | 'duplicate' | 'mismatch' {
+function roleOfPayment(order: OrderRecord, purchase: Purchase): 'follow' | 'none' | 'duplicate' | 'mismatch' {
   const followed = isFollowing(order, purchase);
   const collected = purchase.state === 'collected';
   if (order.paidAt) return followed ? 'follow' : collected ? 'duplicate' : 'none';

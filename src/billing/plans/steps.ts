@@ -73,7 +73,7 @@ export function hasForeignSchedule({ schedule }: LivePlan): boolean {
 }
 
 /** Whether the cancellation is at once. Without a running period there is no end to wait for. */
-export function endsAtOnce({ subscription: { status } }: LivePlan, now: boolean): boolean {
+function endsAtOnce({ subscription: { status } }: LivePlan, now: boolean): boolean {
   return now || status === 'incomplete' || status === 'paused';
 }
 

@@ -41,7 +41,9 @@ export function sharedStatement<Row = never>(
   return (own, input) =>
     new Promise((resolve, reject) => {
       const sql = (own as Transaction).shared ?? own;
-      const queue = queues.get(sql) ?? new Batches((calls: Call<Row>[]) => send(sql, calls));
+      // A transaction holds locks, and its members keep in step anyway.
+      const waitsForCompany = !('client' in own);
+      const queue = queues.get(sql) ?? new Batches((calls: Call<Row>[]) => send(sql, calls), { waitsForCompany });
       queues.set(sql, queue);
       queue.add({ input, resolve, reject });
     });

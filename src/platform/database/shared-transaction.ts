@@ -31,9 +31,9 @@ export type SharedTransactions = <Result>(
  * PostgreSQL's locks do not keep members apart. So work names its rows beforehand, and takes any other lock by name.
  */
 export function sharedTransactions(db: Database): SharedTransactions {
-  const batches = new Batches<Member>((members) =>
-    Promise.race([runInTry(undefined, () => runTogether(db, members)), sleep(GATHER_MS, undefined, { ref: false })]),
-  );
+  const send = (members: Member[]): Promise<void> =>
+    Promise.race([runInTry(undefined, () => runTogether(db, members)), sleep(GATHER_MS, undefined, { ref: false })]);
+  const batches = new Batches(send, { waitsForCompany: true });
   return (names, work) =>
     new Promise((resolve, reject) => {
       const attempt = currentTry();

@@ -51,7 +51,7 @@ export class Words {
 }
 
 /** Whether the config lets the language follow the buyer. A fixed tag sets only how amounts and dates are written. */
-export function followsBuyer({ locale }: LanguageOptions): boolean {
+function followsBuyer({ locale }: LanguageOptions): boolean {
   return locale === 'auto' || typeof locale === 'function';
 }
 
