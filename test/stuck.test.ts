@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from 'vitest';
-import { markForRetry } from '../src/ledger/queue.js';
+import { markForRestart, markForRetry } from '../src/ledger/queue.js';
 import { recordFailure } from '../src/ledger/stuck/failures.js';
 import { wakeStuckSteps } from '../src/ledger/stuck/wake.js';
 import { NoRoom } from '../src/platform/errors.js';
@@ -56,6 +56,22 @@ describe.concurrent('a cause of its own', () => {
     await (await workflowOf(shop, waits[0].id)).terminate();
     await shop.query('update paidonce.stripe_events set run_at = now()');
     await eventually(async () => expect(await shop.query('select from paidonce.stuck_steps')).toEqual([]));
+  });
+
+  test('starts again behind new buyers when its workflow is lost, and among them on a retry', async (context) => {
+    const shop = await patientShop(context, { resolveAccount: () => null });
+    await ageNewFailures(shop, '1 hour');
+    const [event] = (await buyAll(shop, 'lost', 1)).events;
+    const untilPriorityIs = (priorityKey: number) =>
+      eventually(async () => {
+        const { priority, raw } = await (await workflowOf(shop, event.id)).describe();
+        expect([priority.priorityKey, raw.pendingActivities[0].attempt > 1]).toEqual([priorityKey, true]);
+      });
+    await untilPriorityIs(1);
+    await markForRestart(shop.engine.db, event.id);
+    await untilPriorityIs(3);
+    await markForRetry(shop.engine.db, [event.id]);
+    await untilPriorityIs(1);
   });
 
   test('an unknown owner is asked for again with no read of Stripe, until it is named', async (context) => {

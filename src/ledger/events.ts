@@ -19,11 +19,13 @@ export interface Startable {
   stripeAccount: string | null;
   livemode: boolean;
   urgent: boolean;
+  /** A step has failed since it arrived, or since an operator retried it. */
+  hasFailed: boolean;
   /** Its workflow id may have been used before, and is to be used again. */
   restart: boolean;
 }
 export const STARTABLE = `event_id, coalesce(workflow_id, event_id) as workflow_id, event_type, status, account_id,
-  object_id, stripe_account, livemode, urgent, restart`;
+  object_id, stripe_account, livemode, urgent, last_error is not null as has_failed, restart`;
 
 /** What the steps need to know of an event. */
 export interface LedgerEvent extends Startable {

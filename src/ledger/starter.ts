@@ -58,11 +58,11 @@ export class Starter {
   constructor(private readonly parts: StarterParts) {}
 
   start(event: Startable): void {
-    const { eventId, urgent } = event;
+    const { eventId } = event;
     const place = ++this.lastPlace;
     const queue = this.queueOf(event);
     // Renewals and repairs may fill only half the queue, so a buyer still gets in.
-    const limit = urgent ? MAX_QUEUED : MAX_QUEUED / 2;
+    const limit = goesFirst(event) ? MAX_QUEUED : MAX_QUEUED / 2;
     if (this.queued.has(eventId) || queue.size >= limit || this.isResting) return;
     this.queued.set(eventId, place);
     this.waiting.add(eventId);
@@ -190,8 +190,13 @@ export class Starter {
   }
 }
 
-function priorityOf({ urgent }: Startable, place: number): number {
-  return (urgent ? Number.MAX_SAFE_INTEGER : 0) - place;
+/** When Temporal loses its data, every stuck event starts again. New buyers must not wait behind those. */
+function goesFirst({ urgent, hasFailed, eventType }: Startable): boolean {
+  return (urgent || WITHDRAWAL_TYPES.includes(eventType)) && !hasFailed;
+}
+
+function priorityOf(event: Startable, place: number): number {
+  return (goesFirst(event) ? Number.MAX_SAFE_INTEGER : 0) - place;
 }
 
 function startOptions({ taskQueue, searchable }: Reachable, event: Startable): WorkflowStartOptions {
@@ -207,9 +212,7 @@ function startOptions({ taskQueue, searchable }: Reachable, event: Startable): W
     args: [{ eventId }],
     workflowIdReusePolicy: restart ? 'ALLOW_DUPLICATE' : 'REJECT_DUPLICATE',
     workflowIdConflictPolicy: restart ? 'TERMINATE_EXISTING' : 'FAIL',
-    priority: {
-      priorityKey: PRIORITY_KEYS[event.urgent || WITHDRAWAL_TYPES.includes(eventType) ? 'urgent' : 'normal'],
-    },
+    priority: { priorityKey: PRIORITY_KEYS[goesFirst(event) ? 'urgent' : 'normal'] },
     staticSummary: objectId
       ? `\`${eventType}\` [Open in Stripe](${dashboardUrl(objectId, event)})`
       : `\`${eventType}\``,
