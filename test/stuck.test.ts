@@ -1,5 +1,6 @@
 import { describe, expect, test, vi } from 'vitest';
 import { markForRestart, markForRetry } from '../src/ledger/queue.js';
+import { Starter } from '../src/ledger/starter.js';
 import { recordFailure } from '../src/ledger/stuck/failures.js';
 import { wakeStuckSteps } from '../src/ledger/stuck/wake.js';
 import { NoRoom } from '../src/platform/errors.js';
@@ -72,6 +73,21 @@ describe.concurrent('a cause of its own', () => {
     await untilPriorityIs(3);
     await markForRetry(shop.engine.db, [event.id]);
     await untilPriorityIs(1);
+  });
+
+  test('a retry that waited in two workers runs once', async (context) => {
+    const shop = await patientShop(context);
+    const [event] = (await buyAll(shop, 'twice', 1)).events;
+    await untilEvent(shop, event, { status: 'done' });
+    const [waiting] = await markForRetry(shop.engine.db, [event.id]);
+    await untilEvent(shop, event, { status: 'done', attempts: 2 });
+    const workflow = await workflowOf(shop, event.id);
+    const { runId } = await workflow.describe();
+
+    const other = new Starter(shop.engine);
+    other.start(waiting);
+    await other.stop();
+    expect((await workflow.describe()).runId).toBe(runId);
   });
 
   test('an unknown owner is asked for again with no read of Stripe, until it is named', async (context) => {

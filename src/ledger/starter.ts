@@ -7,7 +7,7 @@ import { accountTag } from '../platform/keys.js';
 import { dashboardUrl } from '../platform/stripe/dashboard.js';
 import type { Reporting } from '../platform/telemetry/error-reports.js';
 import { CALL_DEADLINE_MS, type Reachable, type TemporalLink } from '../platform/temporal/link.js';
-import type { Startable } from './events.js';
+import { findEvent, type Startable } from './events.js';
 import { markStarted, setWorkflowId } from './queue.js';
 import { WITHDRAWAL_TYPES } from './routing.js';
 
@@ -147,6 +147,8 @@ export class Starter {
     if (this.isResting) return;
     const { db, timing, log, describe, reportError } = this.parts;
     try {
+      // Temporal refuses no restart, and another worker may have made this one while it waited here.
+      if (event.restart && !(await findEvent(db, event.eventId))?.restart) return;
       // A restart ends whatever runs under the id, so it looks first.
       let start = await this.request((event.restart && (await this.underOwnId(event))) || event);
       const renamed = start === 'refused' && (await this.underOwnId(event));
