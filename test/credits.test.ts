@@ -174,6 +174,8 @@ describe('packs', () => {
     const rest = shop.stripe.refund(pack);
     expect(await user.sync()).toBe(-600);
     expect(await user.spend(1)).toEqual({ ok: false, balance: -600 });
+    // Stripe's times are whole seconds, so a pack bought in the second of a spend would be the one to pay for it.
+    expect(await user.after({ days: 1 })).toBe(-600);
     user.buy({ price: 'price_short', quantity: 3 });
     expect(await user.sync()).toBe(300);
     expect(await user.after({ days: 11 })).toBe(0);
