@@ -167,6 +167,14 @@ describe('pending updates', () => {
     ]);
   });
 
+  test('one that replaces another credits the paid period, and not the invoice that it voids', async () => {
+    const first = pending();
+    const second = sim.changeItems(first, { ...TEAM, quantity: 2, pendingIfIncomplete: true });
+    const unused = (await linesOf(second)).find((line) => line.amount < 0);
+    const { invoice } = unused.parent.subscription_item_details.proration_details.credited_items;
+    expect(sim.get('invoice', invoice)).toMatchObject({ status: 'paid', billing_reason: 'subscription_create' });
+  });
+
   test('the old plan runs on until the invoice is paid', async () => {
     const change = pending();
     expect(await read(change)).toMatchObject({

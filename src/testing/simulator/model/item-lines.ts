@@ -69,15 +69,16 @@ export function remainingTime(world: World, item: Item, at: number): Line {
   return proration(world, item, 1, at);
 }
 
-/** The latest line that billed the item for the present moment. */
-function debitOf(world: World, item: Item): Line['credits'] {
+/** The latest line that billed the item for the present moment. A pending update's invoice bills a change not yet made. */
+function debitOf(world: World, subscription: Stripe.Subscription, item: Item): Line['credits'] {
+  const pendingInvoice = subscription.pending_update && world.store.notes(subscription).pendingInvoice;
   const isDebit = (line: Stripe.InvoiceLineItem): boolean =>
     line.parent?.subscription_item_details?.subscription_item === item.id &&
     line.amount >= 0 &&
     line.period.end > world.now();
   const debit = world.store
     .list('invoice', 'subscription', item.subscription)
-    .filter((invoice) => invoice.status !== 'void')
+    .filter((invoice) => invoice.status !== 'void' && invoice.id !== pendingInvoice)
     .flatMap((invoice) => world.store.notes(invoice).invoiceLines ?? [])
     .findLast(isDebit);
   return debit && { invoice: debit.invoice as string, invoice_line_items: [debit.id] };
@@ -88,7 +89,7 @@ export function unusedTime(world: World, subscription: Stripe.Subscription, item
   const { unbilled = [] } = world.store.notes(subscription);
   // A debit that waits for the next invoice is not a line yet, so there is nothing to name.
   if (unbilled.some((line) => line.subscriptionItem === item.id)) return [proration(world, item, -1, at)];
-  const credits = debitOf(world, item);
+  const credits = debitOf(world, subscription, item);
   return credits || subscription.billing_mode.type === 'classic'
     ? [{ ...proration(world, item, -1, at), credits }]
     : [];
