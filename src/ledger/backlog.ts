@@ -1,8 +1,9 @@
 import { LAST_RECONCILIATION } from '../platform/database/checkpoints.js';
 import type { Sql } from '../platform/database/database.js';
 import type { IsoTime } from '../platform/public-types.js';
-import { fields, textOf } from '../platform/stripe/fields.js';
+import { textOf } from '../platform/stripe/fields.js';
 import type { LedgerHealth } from '../platform/telemetry/metrics.js';
+import { objectOfPayload } from './payloads.js';
 import { PAYMENT_EVENT_TYPES, saysBuyerPaid } from './routing.js';
 
 /** Spelled so that each part has its partial index. */
@@ -52,7 +53,7 @@ export async function overduePayments(sql: Sql, afterMs: number, fulfilFrom: Iso
     [afterMs, fulfilFrom, PAYMENT_EVENT_TYPES, MAX_PAYMENTS_EXAMINED],
   );
   const paid = unserved.filter((event) => {
-    const paymentStatus = textOf(fields(fields(JSON.parse(event.payload ?? '{}').data).object).payment_status);
+    const paymentStatus = textOf(objectOfPayload(event.payload).payment_status);
     return saysBuyerPaid({ ...event, paymentStatus });
   });
   const [first] = paid;

@@ -1,11 +1,17 @@
 import type { Sql } from '../platform/database/database.js';
 import type { IsoTime } from '../platform/public-types.js';
+import { type Fields, fields } from '../platform/stripe/fields.js';
 
 // An unfinished event keeps its payload, which the config's hook for its type may still need.
 const DROPPABLE = `payload is not null and status not in ('waiting', 'pending')`;
 
 /** Reading every stored payload of a large shop takes minutes. */
 const FULL_SCAN_TIMEOUT_MS = 3_600_000;
+
+/** The Stripe object in a stored payload. It has no fields if the event was thin, or its payload has been dropped. */
+export function objectOfPayload(payload: string | null): Fields {
+  return fields(JSON.parse(payload ?? 'null')?.data?.object);
+}
 
 /** Drops one batch of the payloads that were received from `from` on and are over `days` old, oldest first. */
 async function dropOldPayloads(

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type NewEvent, recordEvents } from '../../ledger/events.js';
+import { objectOfPayload } from '../../ledger/payloads.js';
 import { markForRetry } from '../../ledger/queue.js';
 import type { SubjectKind } from '../../ledger/routing.js';
 import type { Timing } from '../../platform/config/timing.js';
@@ -81,7 +82,7 @@ export async function mayMoveMoney(sql: Sql, { eventIds, fetched }: RetryPlan): 
 }
 
 function maySaveCard(payload: string | null): boolean {
-  const mode = JSON.parse(payload ?? 'null')?.data?.object?.mode;
+  const { mode } = objectOfPayload(payload);
   return mode !== 'payment' && mode !== 'subscription';
 }
 
