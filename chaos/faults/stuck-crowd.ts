@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import type Stripe from 'stripe';
 import { PLANTED } from '../check/leaks.js';
 import type { Load } from '../load/load.js';
-import { atOnce } from '../load/visit.js';
 import type { Testbed } from '../testbed/testbed.js';
 import { until } from '../testbed/waiting.js';
 
@@ -38,10 +37,7 @@ export async function sendStuckCrowd(testbed: Testbed, load: Load, size: number)
   });
   const events = pairs.flatMap(({ ownerless, hopeless }) => [ownerless, hopeless]);
   stripe.drop(events);
-  const queue = events.values();
-  await atOnce(CONNECTIONS, async () => {
-    for (const event of queue) await load.webhooks.deliver(event);
-  });
+  await load.webhooks.deliverAll(events, CONNECTIONS);
   const ids = events.map(({ id }) => id);
   await until('the crowd was stuck', async () => (await notVisiblyStuck(testbed, ids)).length === 0);
   return {

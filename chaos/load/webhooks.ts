@@ -3,6 +3,7 @@ import type { Random } from '../../src/testing/simulator/state/random.js';
 import type { Exchange } from '../testbed/balancer.js';
 import type { Testbed } from '../testbed/testbed.js';
 import { pause } from '../testbed/waiting.js';
+import { atOnce } from './visit.js';
 
 const COLLECT_EVERY_MS = 50;
 /** Stripe waits minutes to hours, which no run can. */
@@ -60,6 +61,14 @@ export class WebhookSender {
       await pause(Math.min(RETRY_SECONDS.first * 2 ** tries, RETRY_SECONDS.longest));
     }
     this.underWay.delete(delivery);
+  }
+
+  /** Sends these in order, each as soon as one of so many connections is free. */
+  async deliverAll(events: Stripe.Event[], connections: number): Promise<void> {
+    const queue = events.values();
+    await atOnce(connections, async () => {
+      for (const event of queue) await this.deliver(event);
+    });
   }
 
   private collect(): void {

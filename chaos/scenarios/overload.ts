@@ -22,12 +22,8 @@ export const overload: Scenario = {
     withTestbed({ seed, keep, hooks: false, roles: ['api', 'api', 'worker', 'worker'] }, async (testbed) => {
       const load = new Load(testbed);
       const events = Array.from({ length: purchases }, () => checkout(load.nextVisit()).events).flat();
-      const queue = events.values();
       const start = Date.now();
-      const sendAll = async (): Promise<void> => {
-        for (const event of queue) await load.webhooks.deliver(event);
-      };
-      await Promise.all(Array.from({ length: CONNECTIONS }, sendAll));
+      await load.webhooks.deliverAll(events, CONNECTIONS);
       report.figure('seconds until all were acknowledged', secondsSince(start));
       await comesTrue(() => hasCaughtUp(testbed, load), FINISH_PATIENCE_SECONDS);
       report.figure('seconds until all were finished', secondsSince(start));
