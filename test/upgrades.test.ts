@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
+import { NativeConnection, Worker } from '@temporalio/worker';
 import { Client } from 'pg';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { createPaidonce } from '../src/index.js';
@@ -19,7 +20,7 @@ import { LONG_LIVE, run } from './support/reconcile.js';
 import { freshDatabase } from './support/services.js';
 import { type TestShop, testShop } from './support/shop.js';
 import { subscriber } from './support/subscribers.js';
-import { temporalClient, workflowOf } from './support/temporal.js';
+import { temporalClient, workflowBundle, workflowOf } from './support/temporal.js';
 
 const processOn = (shop: TestShop) => {
   const paidonce = createPaidonce({ catalog: {} }, { env: { ...shop.env, LOG_LEVEL: 'silent' } });
@@ -145,10 +146,40 @@ describe("another release's open workflows", () => {
 
     const finished = 'select id from paidonce.runs where finished_at is not null';
     await eventually(async () => {
-      await takeOverRuns(shop.engine.temporal);
+      await takeOverRuns(shop.engine);
       expect(await shop.query(finished)).toEqual([{ id: old.firstExecutionRunId }]);
     });
     expect(await shop.features('backfilled')).toEqual(['pro']);
+  });
+
+  test('include a report only once no older worker can be about to mail it', async () => {
+    const shop = await forThisTest(testShop({}, { worker: false }));
+    const client = await temporalClient(shop);
+    const taskQueue = await shop.engine.temporal.queueBase();
+    const report = await client.workflow.start('monthlyReport', { taskQueue, workflowId: randomUUID() });
+    const query = `WorkflowId = "${report.workflowId}"`;
+    await expect.poll(async () => (await client.workflow.count(query)).count).toBe(1);
+    const isTakenOver = async () => {
+      await takeOverRuns(shop.engine);
+      return (await report.describe()).taskQueue !== taskQueue;
+    };
+    await shop.query(`insert into paidonce.checkpoints (name, at) values ('worker:old', now() + interval '1 hour')`);
+    expect(await isTakenOver()).toBe(false);
+
+    // A worker that is stopping shows no sign of life, and still finishes its try.
+    await shop.query(`delete from paidonce.checkpoints where name = 'worker:old'`);
+    let fail: ((error: Error) => void) | undefined;
+    const mailReport = () => new Promise((_resolve, reject) => (fail = reject));
+    const connection = await NativeConnection.connect({ address: shop.env.TEMPORAL_ADDRESS });
+    onTestFinished(() => connection.close());
+    const old = await Worker.create({ connection, taskQueue, workflowBundle, activities: { mailReport } });
+    await old.runUntil(async () => {
+      await expect.poll(() => fail).toBeDefined();
+      const wasTakenOver = await isTakenOver();
+      fail?.(new Error('stopped'));
+      expect(wasTakenOver).toBe(false);
+    });
+    expect(await isTakenOver()).toBe(true);
   });
 });
 

@@ -10,6 +10,8 @@ import { until } from '../testbed/waiting.js';
 export interface OpenWork {
   name: string;
   workflowId: string;
+  /** A new release leaves it to the old one, for as long as that runs. */
+  staysWithItsRelease?: boolean;
   letGo(): unknown;
 }
 
@@ -50,7 +52,7 @@ async function inReport(testbed: Testbed): Promise<OpenWork> {
   const workflowId = await onceKnown('the report had begun', async () => {
     return (await schedule.describe()).info.recentActions[0]?.action.workflow.workflowId;
   });
-  return { name: 'a report', workflowId, letGo: list.release };
+  return { name: 'a report', workflowId, staysWithItsRelease: true, letGo: list.release };
 }
 
 /** Stripe has taken the money, and says nothing more about that intent. */

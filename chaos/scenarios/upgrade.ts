@@ -20,7 +20,7 @@ const subscribes: Flow = ({ stripe, buyer }) => stripe.subscribe({ ...buyer, pri
 const ONE_OF_EACH: Mix = [checkout, subscribes, offSession].map((flow) => [flow, 1]);
 
 /** Starts this checkout's processes, runs `takeOver`, and leaves none of the old release's. */
-type Replace = (testbed: Testbed, load: Load, takeOver: () => Promise<void>) => Promise<void>;
+type Replace = (testbed: Testbed, load: Load, takeOver: (from: 'dead' | 'running') => Promise<void>) => Promise<void>;
 
 const WAYS: Record<string, Replace> = {
   killed: async (testbed, _load, takeOver) => {
@@ -30,10 +30,11 @@ const WAYS: Record<string, Replace> = {
       await testbed.add('both');
       old.inRotation = false;
     });
-    await takeOver();
+    await takeOver('dead');
   },
   'side by side': async (testbed, load, takeOver) => {
-    await load.during(Promise.all([testbed.add('worker'), testbed.add('both')]).then(takeOver), ONE_OF_EACH, RATE / 3);
+    const takenOver = Promise.all([testbed.add('worker'), testbed.add('both')]).then(() => takeOver('running'));
+    await load.during(takenOver, ONE_OF_EACH, RATE / 3);
     await sellOneOfEach(load);
     await until('the last events were sent', () => load.webhooks.hasDelivered());
     const old = testbed.instance('both-1');
@@ -63,7 +64,11 @@ async function upgradeBy(replace: Replace, testbed: Testbed, report: Report): Pr
   load.webhooks.start();
   await migrateUnderLoad(testbed, load, report);
   const open = await leaveWorkOpen(testbed, load);
-  await replace(testbed, load, () => checkTakeOver(testbed, open, report));
+  await replace(testbed, load, async (from) => {
+    const toTakeOver = open.filter((work) => from === 'dead' || !work.staysWithItsRelease);
+    await checkTakeOver(testbed, toTakeOver, report);
+    for (const { letGo } of open) await letGo();
+  });
   await sellOneOfEach(load);
   await checkFinished(testbed, open, report);
   // This also finds the old release's subscribers, about whom Stripe has sent nothing since, with their access.
@@ -98,7 +103,6 @@ async function checkTakeOver(testbed: Testbed, open: OpenWork[], report: Report)
   ]);
   report.rule('open workflows not taken over', workflows.map(nameOf));
   report.rule('Schedules left on the old task queue', schedules);
-  for (const { letGo } of open) await letGo();
 }
 
 async function checkFinished(testbed: Testbed, open: OpenWork[], report: Report): Promise<void> {

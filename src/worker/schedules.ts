@@ -58,7 +58,7 @@ export function scheduleKeeper({ db, config, timing, deployment, temporal }: Eng
       }
     }, SETUP_DEADLINE_MS);
     checkedAt = Date.now();
-    await takeOverRuns(temporal);
+    await takeOverRuns({ db, temporal });
   };
 }
 
