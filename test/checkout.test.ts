@@ -1,4 +1,5 @@
-import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { Client } from 'pg';
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { newAccount, type SellingShop, sellingShop, subscriber, successUrl } from './support/selling.js';
 
 let shop: SellingShop;
@@ -307,6 +308,21 @@ test('what is bought twice outside these calls is one finding for the account', 
   expect(await open()).toEqual([]);
   await deliver(shop.stripe.subscribe({ lookupKey: 'yearly', account }));
   expect(await open()).toEqual(['duplicate_subscription']);
+});
+
+test('two purchases of one thing that are fulfilled at the same moment are found too', async () => {
+  const account = newAccount();
+  const holder = await new Client(shop.env.DATABASE_URL).connect();
+  onTestFinished(() => holder.end());
+  // Neither can commit until both are under way.
+  await holder.query('begin; lock table paidonce.effects in exclusive mode');
+  const delivered = Promise.all([1, 2].map(() => deliver(shop.stripe.buy({ lookupKey: 'guide', account }))));
+  const waiting = `select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'`;
+  await expect.poll(() => shop.query(waiting)).toHaveLength(2);
+  await holder.query('commit');
+  await delivered;
+  const findings = await shop.query('select kind from paidonce.findings where account_id = $1', [account]);
+  expect(findings).toEqual([{ kind: 'duplicate_purchase' }]);
 });
 
 test('a new buyer can be charged tax', async () => {

@@ -137,8 +137,11 @@ class EntitlementStep {
       this.fulfilFrom,
       this.subscriptions.get(order.subscriptionId),
     );
+    const isToOwn = sellsThingToOwn(order);
+    // Otherwise two purchases of one thing at the same moment would not see each other's grants.
+    if (isToOwn && order.accountId) await lockName(sql, `account:${order.accountId}`);
     const touched = await this.apply(id, consequences, { isNew: locked.change?.before === null });
-    const overlapping = sellsThingToOwn(order) ? touched.filter((each) => each.overlaps) : [];
+    const overlapping = isToOwn ? touched.filter((each) => each.overlaps) : [];
     for (const accountId of distinct(overlapping.map((each) => each.accountId)))
       await restateBoughtTwice(sql, this.parts.log, { id, accountId }, this.fulfilFrom);
     // Without the hook, a row for each change would only take room.
