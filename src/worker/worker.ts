@@ -147,5 +147,7 @@ async function poll(engine: Engine, activities: object, signal: AbortSignal, onP
     ended.abort();
     starter.useWorker(undefined);
     await connection.close();
+    // The SDK leaves this switched on, and each one that is on slows every later promise in the process.
+    connection.callContextStorage.disable();
   }
 }
