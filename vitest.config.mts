@@ -7,7 +7,7 @@ const WITHOUT_SERVICES = ['test/unit/**/*.test.ts', 'test/simulator*.test.ts'];
 export default defineConfig({
   test: {
     // Tests mostly wait, so there are more workers than a small machine has cores.
-    maxWorkers: 3,
+    maxWorkers: 4,
     // Loading the SDKs anew for each file would take a quarter of the time.
     isolate: false,
     testTimeout: TIMEOUT_MS,
