@@ -297,8 +297,8 @@ describe.concurrent('by hand', () => {
     const listed = (await run('findings', 'list', '--kind', 'paid_not_fulfilled', '--json')).json();
     const { id } = listed.find((finding) => finding.accountId === 'odd');
 
-    expect((await run('findings', 'resolve', `#${id}`, '--reason', 'a donation')).out).toContain(
-      'Resolution: a donation',
+    expect((await run('findings', 'resolve', `#${id}`, '--reason', 'a donation')).out).toMatch(
+      /^FINDING +OPENED +STATE +KIND +ACCOUNT +DETAIL\n#\d+ .* resolved +paid_not_fulfilled +odd .*Resolution: a donation/,
     );
     await run('events', 'retry', purchase.session.id);
 

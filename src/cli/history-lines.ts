@@ -65,8 +65,10 @@ export function accessText(entitlements: Entitlement[]): string {
 }
 
 export function findingTable(findings: ListedFinding[]): string[] {
-  return table(
-    findings.map(({ id, kind, urgency, openedAt, closedAt, resolution, accountId, detail }) => [
+  if (findings.length === 0) return [];
+  return table([
+    ['FINDING', 'OPENED', 'STATE', 'KIND', 'ACCOUNT', 'DETAIL'],
+    ...findings.map(({ id, kind, urgency, openedAt, closedAt, resolution, accountId, detail }) => [
       `#${id}`,
       shortTime(openedAt),
       closedAt ? (resolution ? 'resolved' : 'repaired') : urgency,
@@ -74,7 +76,7 @@ export function findingTable(findings: ListedFinding[]): string[] {
       accountId,
       resolution ? `${detail} Resolution: ${resolution}` : detail,
     ]),
-  );
+  ]);
 }
 
 function section(title: string, lines: string[]): string[] {
