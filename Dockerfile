@@ -1,5 +1,5 @@
 # Debian, because Temporal's worker has no build for Alpine's C library.
-FROM node:22-bookworm-slim AS build
+FROM node:26-trixie-slim AS build
 WORKDIR /app
 COPY package.json package-lock.json .npmrc ./
 RUN npm ci --include=dev --ignore-scripts
@@ -8,7 +8,7 @@ COPY scripts scripts
 COPY src src
 RUN npm run build && npm prune --omit=dev --ignore-scripts
 
-FROM node:22-bookworm-slim
+FROM node:26-trixie-slim
 # The worker's native core checks TLS, as to Temporal Cloud, against the system's certificates.
 RUN apt-get update \
   && apt-get install -y --no-install-recommends ca-certificates \

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { defineConfig } from 'vitest/config';
 
 // Generous, because a busy two-core machine is no reason to fail.
@@ -10,6 +11,10 @@ export default defineConfig({
     maxWorkers: 4,
     // Loading the SDKs anew for each file would take a quarter of the time.
     isolate: false,
+    // Tests run concurrently, so one's start must not wipe the calls that another has recorded.
+    clearMocks: false,
+    // Tests start the command hundreds of times, and this takes a quarter off each start.
+    env: { NODE_COMPILE_CACHE: resolve('node_modules/.cache/node') },
     testTimeout: TIMEOUT_MS,
     hookTimeout: TIMEOUT_MS,
     expect: { poll: { timeout: TIMEOUT_MS / 2 } },

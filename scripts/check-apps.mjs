@@ -7,8 +7,6 @@ import { copyOut, env, pack, project, run } from './outside.mjs';
 
 /** Far below the 250 MB at which serverless hosts refuse a function. */
 const MAX_TRACED_MB = 15;
-/** The last that run on Node 20. */
-const HONO = ['hono@4', '@hono/node-server@1'];
 
 async function checkNextApp(tarball) {
   const folder = copyOut('examples/saas', 'saas');
@@ -33,7 +31,7 @@ function checkTracedSizes(built) {
 }
 
 async function checkDocumentedApps(tarball) {
-  const folder = project('documented', tarball, 'express', ...HONO);
+  const folder = project('documented', tarball, 'express', 'hono@5', '@hono/node-server@2');
   const catalog = "export default { catalog: { price_pro: { features: ['pro'] } } };";
   writeFileSync(join(folder, 'paidonce.config.mjs'), catalog);
   for (const [file, page] of Object.entries({ 'express.mjs': 'README.md', 'hono.mjs': 'docs/nextjs.md' })) {

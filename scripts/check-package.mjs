@@ -29,7 +29,7 @@ function checkInstall(label, source) {
   // One source, compiled once as an ES module and once as CommonJS.
   for (const extension of ['mts', 'cts']) cpSync('scripts/package-user.ts', join(folder, `user.${extension}`));
   cpSync(join(folder, 'paidonce.config.mjs'), join(folder, 'config.mts'));
-  const flags = ['--strict', '--target', 'es2023', '--types', 'node'];
+  const flags = ['--strict', '--target', 'es2026', '--types', 'node'];
   for (const module of ['node16', 'nodenext'])
     run(folder, tool('tsc'), ...flags, '--module', module, 'user.mts', 'user.cts', 'config.mts');
   for (const file of ['user.mjs', 'user.cjs']) run(folder, process.execPath, file);

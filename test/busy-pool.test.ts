@@ -5,10 +5,7 @@ test('events are acknowledged while other work holds every pooled connection', a
   const shop = await testShop({}, { worker: false });
   const { db } = shop.engine;
   await shop.engine.deployment.read();
-  let release = () => {};
-  const released = new Promise<void>((resolve) => {
-    release = resolve;
-  });
+  const { promise: released, resolve: release } = Promise.withResolvers<void>();
   const holders = Array.from({ length: 20 }, () => db.transaction(() => released));
   onTestFinished(async () => {
     release();

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { EVENT_TYPES } from '../src/ledger/routing.js';
 import { balanceOf, packLot, planLots, type Spend, trialLot } from './support/credit-model.js';
@@ -205,7 +205,7 @@ test('balances end at the model’s, however their events come', { timeout: 120_
   const shop = await creditShop();
   onTestFinished(shop.stop);
   shop.stripe.setEndpoint({ url: `${shop.url}/api/stripe/webhook`, enabledEvents: [...EVENT_TYPES] });
-  const choices = fc.sample(fc.array(fc.noBias(fc.nat()), { minLength: 500, maxLength: 500 }), {
+  const choices = await fc.sample(fc.array(fc.noBias(fc.nat()), { minLength: 500, maxLength: 500 }), {
     seed: SEED,
     numRuns: COUNT,
   });

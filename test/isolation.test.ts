@@ -8,8 +8,7 @@ import { CATALOG, shopFor } from './support/shop.js';
 
 /** A transactional hook that asks `has()`, and then keeps its connection until it is released. */
 function slowHook(context) {
-  let release = () => {};
-  const released = new Promise<void>((resolve) => (release = resolve));
+  const { promise: released, resolve: release } = Promise.withResolvers<void>();
   context.onTestFinished(release);
   const begun = [];
   const transaction = async ({ paidonce }) => {

@@ -1,6 +1,6 @@
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { type TestShop, testShop } from './support/shop.js';
 
@@ -104,7 +104,7 @@ async function send(route: string, id: string, body: string | Buffer, extraHeade
 
 test('malformed ids, headers and bodies get a clear answer from every route', async () => {
   const headers = fc.oneof(fc.constant({}), oddHeaders);
-  const property = fc.asyncProperty(fc.constantFrom(...ROUTES), oddId, oddBody, headers, async (route, ...rest) => {
+  const property = fc.property(fc.constantFrom(...ROUTES), oddId, oddBody, headers, async (route, ...rest) => {
     const { status } = await send(route, ...rest);
     if (/webhook|PUT|DELETE|charge|capture|cancel/.test(route)) expect(status).toBeGreaterThanOrEqual(400);
   });
@@ -114,7 +114,7 @@ test('malformed ids, headers and bodies get a clear answer from every route', as
 test('an order with one odd field is stored as it was sent, or refused by the name of a field', async () => {
   const fields = [...Object.keys(ORDER), 'items.0', 'items.0.key', 'items.0.quantity', 'items.0.description'];
   const bodies = spoiled(ORDER, [...fields, 'metadata', 'metadata.note', 'extra']);
-  const property = fc.asyncProperty(bodies, async (body) => {
+  const property = fc.property(bodies, async (body) => {
     const { status, field } = await send('PUT /api/orders/:id', 'spoiled', body);
     if (status !== 200) return void expect([status, typeof field]).toEqual([400, 'string']);
     const { accountId, amount } = JSON.parse(body);
@@ -125,7 +125,7 @@ test('an order with one odd field is stored as it was sent, or refused by the na
 
 test('odd terms of a payment never reach a 5xx', async () => {
   const { paymentMethod: _, ...terms } = CARD;
-  const property = fc.asyncProperty(
+  const property = fc.property(
     spoiled(terms, Object.keys(terms)),
     spoiled(CARD, Object.keys(CARD)),
     async (intent, charge) => {
@@ -146,7 +146,7 @@ test('a signed body of any shape is recorded or refused', async () => {
   const deep = JSON.stringify(event).replace('"data":{', `"data":{"deep":${nested('[', ']', 200_000)},`);
   const spoilt = spoiled(event, [...fields, ...[...ofObject, ...ofMetadata].map((field) => `data.object.${field}`)]);
   let sent = 0;
-  const property = fc.asyncProperty(fc.oneof({ weight: 4, arbitrary: spoilt }, oddBody), async (odd) => {
+  const property = fc.property(fc.oneof({ weight: 4, arbitrary: spoilt }, oddBody), async (odd) => {
     const body = typeof odd === 'string' ? odd.replace(event.id, `evt_${sent++}`) : odd;
     const { status } = await send('POST /api/stripe/webhook', '', body, { 'stripe-signature': shop.stripe.sign(body) });
     expect([204, 400]).toContain(status);

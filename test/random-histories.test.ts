@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { listen } from '../src/api/server.js';
 import { createPaidonce } from '../src/index.js';
@@ -24,10 +24,10 @@ async function addSecondWorker(shop: TestShop) {
 }
 
 /** Sends this share of two copies of the unsent events, shuffled. It does not wait for the work. */
-function send({ stripe }: TestShop, share: number, seed: number) {
+async function send({ stripe }: TestShop, share: number, seed: number) {
   const copies = [...stripe.undelivered(), ...stripe.undelivered()];
   const length = Math.ceil(copies.length * share);
-  const [events] = fc.sample(fc.shuffledSubarray(copies, { minLength: length, maxLength: length }), {
+  const [events] = await fc.sample(fc.shuffledSubarray(copies, { minLength: length, maxLength: length }), {
     seed,
     numRuns: 1,
   });
@@ -60,7 +60,7 @@ test('random histories end as the model says, however their events come', { time
   const shop = await testShop();
   onTestFinished(shop.stop);
   await addSecondWorker(shop);
-  const histories = randomHistories(SEED, COUNT);
+  const histories = await randomHistories(SEED, COUNT);
   const startedAt = Date.now();
   const players = await Promise.all(histories.map(({ start }, index) => begin(shop, start, index)));
 

@@ -17,10 +17,7 @@ async function shopWithCommands(context, config: object, options = {}) {
 
 // Each starts whole processes. The first waits ten seconds for a killed worker's heartbeat, and the others run meanwhile.
 describe.concurrent('the commands', { timeout: 150_000 }, () => {
-  let letOthersBegin = () => {};
-  const killing = new Promise<void>((resolve) => {
-    letOthersBegin = resolve;
-  });
+  const { promise: killing, resolve: letOthersBegin } = Promise.withResolvers<void>();
   beforeEach(({ task }) => (task.name.includes('is killed') ? undefined : killing));
 
   test('a backfill that is killed goes on from its page, and is silent before fulfilFrom', async (context) => {

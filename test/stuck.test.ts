@@ -181,8 +181,7 @@ describe.concurrent('a shared cause', () => {
 
   test('a state hook that waited for an earlier run goes on as soon as that has ended', async (context) => {
     const seen = [];
-    let release = () => {};
-    const released = new Promise<void>((resolve) => (release = resolve));
+    const { promise: released, resolve: release } = Promise.withResolvers<void>();
     const orderChanged = ({ after }) => released.then(() => seen.push(after.status));
     const shop = await patientShop(context, { hooks: { orderChanged } });
     const purchase = buyAs(shop, 'ordered');

@@ -34,7 +34,7 @@ const DELIVERIES = 'late sent late reconciled sent sent late reconciled late sen
 
 /** Plays every history, and calls `atStop` after each stop's moves, until that says to halt. */
 async function playAll(stripe, count: number, advance: (by: Duration) => unknown, atStop) {
-  const choices = randomChoices(SEED, count);
+  const choices = await randomChoices(SEED, count);
   const histories = choices.map((_, index) => new History(stripe, index));
   for (const [stop, hour] of STOPS.entries()) {
     for (const history of histories) history.advanceTo(hour);

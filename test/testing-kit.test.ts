@@ -70,15 +70,3 @@ test('a stuck event fails settled() with its cause', async () => {
 
   await expect(shop.settled(0)).rejects.toThrow(/checkout.session.completed pending .*no such table/);
 });
-
-test('a shop that has stopped does not slow the promises of the next', async () => {
-  // Node marks each promise once for every AsyncLocalStorage that is switched on.
-  const marksAfterAShop = async () => {
-    const shop = await shopWith({});
-    await shop.deliver(shop.stripe.buy({ price: 'price_pro', account: 'user_1' }));
-    await shop.stop();
-    return Object.getOwnPropertySymbols(Promise.resolve()).length;
-  };
-  const first = await marksAfterAShop();
-  expect(await marksAfterAShop()).toBeLessThanOrEqual(first);
-});

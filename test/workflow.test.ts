@@ -116,10 +116,7 @@ describe.concurrent('a regular activity', () => {
   });
 
   test('runs each hook, which a stuck mail does not hold up', async () => {
-    let mend = () => {};
-    const mended = new Promise((resolve) => {
-      mend = resolve;
-    });
+    const { promise: mended, resolve: mend } = Promise.withResolvers<void>();
     const { handle, names } = await start({ 'first email': fail, email: () => mended }, [HOOK, RECEIPT]);
     await eventually(() => expect(names()).toEqual(expect.arrayContaining(['hook:orderPaid', 'email'])));
     mend();

@@ -4,7 +4,7 @@ import type { AgreedTopUp, Credits, CreditUse } from '../load/app/credits.js';
 import type { Testbed } from '../testbed/testbed.js';
 import { creditsOf } from './catalog.js';
 import { type Expected, NO_CREDITS } from './expected.js';
-import { differences, groupBy, sum } from './lists.js';
+import { differences, sum } from './lists.js';
 import type { Report } from './report.js';
 import { RULES } from './rules.js';
 
@@ -39,8 +39,8 @@ function nameOf({ account, key }: StoredUse): string {
 
 /** Each accepted key is stored once, and no other is. Gives what each account has spent. */
 function checkUses(uses: CreditUse[], stored: StoredUse[], report: Report): Map<string, number> {
-  const rows = groupBy(stored, nameOf);
-  const calls = groupBy(uses, nameOf);
+  const rows = Map.groupBy(stored, nameOf);
+  const calls = Map.groupBy(uses, nameOf);
   const spent = new Map<string, number>();
   const wrong = [...rows.keys()].filter((name) => !calls.has(name)).map((name) => `${name} was never asked for`);
   let acceptedKeys = 0;
@@ -64,7 +64,7 @@ function checkUses(uses: CreditUse[], stored: StoredUse[], report: Report): Map<
 
 /** Once a key has been accepted, it gives that first answer for good. */
 function checkAnswers(uses: CreditUse[], report: Report): void {
-  const changed = [...groupBy(uses, nameOf)].flatMap(([name, repeats]) => {
+  const changed = [...Map.groupBy(uses, nameOf)].flatMap(([name, repeats]) => {
     const accepted = repeats.filter(({ answer }) => answer?.ok);
     const acceptedBy = Math.min(...accepted.map(({ tries }) => tries.at(-1)?.to ?? 0));
     const bound = repeats.filter(({ answer, tries }) => answer?.ok || (tries.at(-1)?.from ?? 0) > acceptedBy);

@@ -4,7 +4,6 @@ import type { Simulator } from '../../src/testing/simulator/index.js';
 import type { App } from '../load/app/app.js';
 import type { AgreedTopUp } from '../load/app/credits.js';
 import { creditsOf, featuresOf, type Item } from './catalog.js';
-import { groupBy } from './lists.js';
 import { allowancePaidFor, type Bill, type CreditSupply, planPaidFor } from './paid-plans.js';
 import { type Owner, Payments, refundedShare, type Sale } from './sales.js';
 
@@ -33,11 +32,11 @@ export function workOutExpected(stripe: Simulator, app: App): Expected {
 }
 
 export function intentsByOrder(stripe: Simulator): Map<string | undefined, Stripe.PaymentIntent[]> {
-  return groupBy(stripe.all('payment_intent'), (intent) => intent.metadata.paidonce_order);
+  return Map.groupBy(stripe.all('payment_intent'), (intent) => intent.metadata.paidonce_order);
 }
 
 export function invoicesBySubscription(stripe: Simulator): Map<unknown, Stripe.Invoice[]> {
-  return groupBy(stripe.all('invoice'), (invoice) => invoice.parent?.subscription_details?.subscription);
+  return Map.groupBy(stripe.all('invoice'), (invoice) => invoice.parent?.subscription_details?.subscription);
 }
 
 class Expectations implements Expected {
@@ -55,9 +54,9 @@ class Expectations implements Expected {
   constructor(private readonly stripe: Simulator) {
     this.payments = new Payments(stripe.all('refund'), stripe.all('dispute'));
     this.invoices = invoicesBySubscription(stripe);
-    this.invoicePayments = groupBy(stripe.all('invoice_payment'), (payment) => payment.invoice);
+    this.invoicePayments = Map.groupBy(stripe.all('invoice_payment'), (payment) => payment.invoice);
     this.intents = intentsByOrder(stripe);
-    this.triedIntents = groupBy(
+    this.triedIntents = Map.groupBy(
       stripe.all('payment_intent').filter((intent) => intent.metadata.paidonce_order && intent.latest_charge),
       ({ customer }) => stripe.get('customer', customer as string).metadata.account_id,
     );

@@ -3,7 +3,7 @@ import type { ReceivedMail } from '../../src/testing/services/index.js';
 import type { Load } from '../load/load.js';
 import type { Testbed } from '../testbed/testbed.js';
 import { type Expected, intentsByOrder } from './expected.js';
-import { differences, groupBy, sum } from './lists.js';
+import { differences, sum } from './lists.js';
 import type { Report } from './report.js';
 import { RULES } from './rules.js';
 import type { Sale } from './sales.js';
@@ -82,7 +82,7 @@ export async function checkOrders(testbed: Testbed, sales: Sale[], report: Repor
     `select case when subscription_id is null then coalesce(session_id, id) else invoice_id end as sale,
        account_id, status, amount_refunded::integer as refunded from paidonce.orders`,
   );
-  const stored = groupBy(rows, (row) => row.sale);
+  const stored = Map.groupBy(rows, (row) => row.sale);
   report.rule(
     RULES.wrongOrder,
     sales.flatMap(({ id, account, status, amountRefunded }) => {
@@ -93,7 +93,7 @@ export async function checkOrders(testbed: Testbed, sales: Sale[], report: Repor
 }
 
 export function checkAccess(expected: Expected, grants: Grant[], skipped: Set<string>, report: Report): void {
-  const stored = groupBy(grants, (grant) => grant.account_id);
+  const stored = Map.groupBy(grants, (grant) => grant.account_id);
   const accounts = [...new Set([...expected.access.keys(), ...stored.keys()])].filter((id) => !skipped.has(id));
   report.rule(
     RULES.wrongAccess,
@@ -106,7 +106,7 @@ export function checkAccess(expected: Expected, grants: Grant[], skipped: Set<st
 
 /** Counts each buyer's mails by Message-ID. Copies under one id are judged with the timeline, elsewhere. */
 export function checkMails(sales: Sale[], mails: ReceivedMail[], report: Report): void {
-  const inbox = groupBy(mails, (mail) => `${mail.kind ?? 'receipt'} to ${mail.to}`);
+  const inbox = Map.groupBy(mails, (mail) => `${mail.kind ?? 'receipt'} to ${mail.to}`);
   const missing: string[] = [];
   const extra: string[] = [];
   const expect = (what: string, least: number, most: number): void => {
@@ -114,7 +114,7 @@ export function checkMails(sales: Sale[], mails: ReceivedMail[], report: Report)
     if (count < least) missing.push(`${what}: ${count} of ${least}`);
     if (count > most) extra.push(`${what}: ${count} for ${most}`);
   };
-  for (const [email, bought] of groupBy(sales, (sale) => sale.email)) {
+  for (const [email, bought] of Map.groupBy(sales, (sale) => sale.email)) {
     const payments = bought.filter((sale) => sale.collected).length;
     const refunds = bought.flatMap((sale) => sale.refunds);
     expect(`receipt to ${email}`, payments, payments);
@@ -130,7 +130,7 @@ export async function checkHooks(testbed: Testbed, expected: Expected, sales: Sa
     `select hook || ' ' || case when o.subscription_id is null then subject else o.invoice_id end as run
      from hook_runs left join paidonce.orders o on o.id = subject`,
   );
-  const runs = groupBy(rows, (row) => row.run);
+  const runs = Map.groupBy(rows, (row) => row.run);
   const owedFor = ({ id, collected, disputes }: Sale): string[] => [
     ...(collected ? [`orderPaid ${id}`] : []),
     ...disputes.map((dispute) => `orderDisputed ${dispute.id}`),

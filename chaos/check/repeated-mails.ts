@@ -1,6 +1,5 @@
 import type { ReceivedMail } from '../../src/testing/services/index.js';
 import type { Episode, Timeline } from '../faults/timeline.js';
-import { groupBy } from './lists.js';
 import type { Report } from './report.js';
 import { RULES } from './rules.js';
 
@@ -22,7 +21,7 @@ const WINDOWS = {
 export function checkRepeatedMails(mails: ReceivedMail[], timeline: Timeline, report: Report): void {
   const causes: string[] = [];
   const unexplained: string[] = [];
-  const repeated = [...groupBy(mails, (mail) => mail.messageId).values()].filter((copies) => copies.length > 1);
+  const repeated = [...Map.groupBy(mails, (mail) => mail.messageId).values()].filter((copies) => copies.length > 1);
   for (const copies of repeated) {
     const found = copies.flatMap((copy, index) => windowOf(copy, copies[index + 1], timeline) ?? []);
     causes.push(...found.slice(0, copies.length - 1));

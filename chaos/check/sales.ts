@@ -1,5 +1,5 @@
 import type Stripe from 'stripe';
-import { groupBy, sum } from './lists.js';
+import { sum } from './lists.js';
 
 /** A Checkout, a registered order, a top-up or a paid invoice, as Stripe has its payment now. */
 export interface Sale {
@@ -23,8 +23,8 @@ export class Payments {
   private readonly disputes: Map<unknown, Stripe.Dispute[]>;
 
   constructor(refunds: Stripe.Refund[], disputes: Stripe.Dispute[]) {
-    this.refunds = groupBy(refunds, (refund) => refund.payment_intent);
-    this.disputes = groupBy(disputes, (dispute) => dispute.payment_intent);
+    this.refunds = Map.groupBy(refunds, (refund) => refund.payment_intent);
+    this.disputes = Map.groupBy(disputes, (dispute) => dispute.payment_intent);
   }
 
   sale(id: string, { account, email }: Owner, intent: Stripe.PaymentIntent | undefined): Sale {

@@ -6,7 +6,6 @@ import { isInDoubt } from '../load/app/client.js';
 import type { AskedChange, AskedRefund, Selling, WantedItem } from '../load/app/selling.js';
 import type { Exchange } from '../testbed/balancer.js';
 import { invoicesBySubscription } from './expected.js';
-import { groupBy } from './lists.js';
 import { chargeLine, isChange, itemOf } from './paid-plans.js';
 import type { Report } from './report.js';
 import { RULES } from './rules.js';
@@ -66,8 +65,8 @@ function checkPayments(stripe: Simulator, wanted: WantedItem[], report: Report):
 
 function checkCustomers(stripe: Simulator, wanted: WantedItem[], areTooMany: AreTooMany, report: Report): void {
   // By address, which is there whether or not the customer names its account.
-  const customers = groupBy(stripe.all('customer'), (customer) => customer.email);
-  const wrong = [...groupBy(wanted, ({ buyer }) => buyer)].flatMap(([{ account, email }, items]) => {
+  const customers = Map.groupBy(stripe.all('customer'), (customer) => customer.email);
+  const wrong = [...Map.groupBy(wanted, ({ buyer }) => buyer)].flatMap(([{ account, email }, items]) => {
     const made = customers.get(email) ?? [];
     const sessionIds = items.flatMap((item) => [...item.sessionIds]);
     const used = new Set(sessionIds.map((id) => stripe.get('checkout.session', id).customer));
@@ -81,7 +80,7 @@ function checkChanges(stripe: Simulator, changes: AskedChange[], areTooMany: Are
   const targetOf = (invoice: Stripe.Invoice): string => JSON.stringify(itemOf(chargeLine(invoice)));
   const repeated: string[] = [];
   const missing: string[] = [];
-  for (const [id, calls] of groupBy(changes, (change) => change.subscriptionId)) {
+  for (const [id, calls] of Map.groupBy(changes, (change) => change.subscriptionId)) {
     const made = (invoices.get(id) ?? []).filter(isChange);
     const line = `${id}: ${made.map((invoice) => `${invoice.id} ${targetOf(invoice)} ${invoice.status}`).join(', ')}`;
     const payable = made.filter(({ status }) => status !== 'void');
@@ -102,8 +101,8 @@ function checkChanges(stripe: Simulator, changes: AskedChange[], areTooMany: Are
 }
 
 function checkRefunds(stripe: Simulator, asked: AskedRefund[], areTooMany: AreTooMany, report: Report): void {
-  const refunds = groupBy(stripe.all('refund'), (refund) => refund.payment_intent);
-  const wrong = [...groupBy(asked, ({ paymentId, key }) => `${paymentId} ${key}`)].flatMap(([name, calls]) => {
+  const refunds = Map.groupBy(stripe.all('refund'), (refund) => refund.payment_intent);
+  const wrong = [...Map.groupBy(asked, ({ paymentId, key }) => `${paymentId} ${key}`)].flatMap(([name, calls]) => {
     const { paymentId, key } = calls[0] as AskedRefund;
     // One that names no key counts against every key, since nothing else refunds these payments.
     const made = (refunds.get(paymentId) ?? []).filter(

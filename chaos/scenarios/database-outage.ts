@@ -1,5 +1,4 @@
 import { auditEverything } from '../check/audit.js';
-import { groupBy } from '../check/lists.js';
 import { killPostgres, resetWorkflows } from '../faults/faults.js';
 import { Load } from '../load/load.js';
 import { BASICS } from '../load/mixes.js';
@@ -34,7 +33,7 @@ export const databaseOutage: Scenario = {
       report.figure('mails accepted and not yet recorded at the crash', unrecorded.length);
       report.rule('runs whose crash caught no mail', unrecorded.length > 0 ? [] : ['this one']);
       await auditEverything(testbed, load, report);
-      const byId = [...groupBy(inbox.received(), (mail) => String(mail.messageId))];
+      const byId = [...Map.groupBy(inbox.received(), (mail) => String(mail.messageId))];
       report.rule(
         'mails repeated at all',
         byId.filter(([, copies]) => copies.length > 1).map(([id]) => id),

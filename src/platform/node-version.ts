@@ -1,6 +1,6 @@
-// Each way in imports this first. Some dependencies are ES modules, which an older Node fails on with ERR_REQUIRE_ESM.
-if (!process.features.require_module) {
-  throw new Error(
-    `paidonce needs Node 20.20, or 22.12 or later, where require() can load ES modules. In this Node ${process.versions.node} it cannot.`,
-  );
+const OLDEST_NODE = 26;
+
+// Each way in imports this first. An older Node would load, and then fail on a missing method in the middle of a sale.
+if (Number.parseInt(process.versions.node, 10) < OLDEST_NODE) {
+  throw new Error(`paidonce needs Node ${OLDEST_NODE} or later, and this is Node ${process.versions.node}.`);
 }

@@ -77,10 +77,7 @@ export function startWorker(engine: Engine, paidonce: Paidonce, { schedules } = 
   };
   const sweep = new Sweep(engine);
 
-  let onPolling = (): void => {};
-  const ready = new Promise<void>((resolve) => {
-    onPolling = resolve;
-  });
+  const { promise: ready, resolve: onPolling } = Promise.withResolvers<void>();
   engine.alertWatch.start();
   const loops = [
     repeat(engine, 'the delivery of alerts', ALERT_PAUSE_MS, signal, () => deliverAlerts(engine)),
@@ -147,7 +144,5 @@ async function poll(engine: Engine, activities: object, signal: AbortSignal, onP
     ended.abort();
     starter.useWorker(undefined);
     await connection.close();
-    // The SDK leaves this switched on, and each one that is on slows every later promise in the process.
-    connection.callContextStorage.disable();
   }
 }

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import type { Simulator } from '../../src/testing/simulator/index.js';
 import {
   type Outcome,
@@ -24,11 +24,10 @@ const choices = fc.array(fc.array(fc.noBias(fc.nat()), { minLength: 1, maxLength
   maxLength: ROUNDS,
 });
 
-export function randomHistories(seed: number, count: number) {
+export async function randomHistories(seed: number, count: number) {
   const starts = [...PURCHASES, ...SIGN_UPS, ...SIGN_UPS];
-  return fc
-    .sample(choices, { seed, numRuns: count })
-    .map((rounds, index) => ({ start: starts[index % starts.length], rounds }));
+  const samples = await fc.sample(choices, { seed, numRuns: count });
+  return samples.map((rounds, index) => ({ start: starts[index % starts.length], rounds }));
 }
 
 /** Something that can happen next, if it is possible: it changes both the simulator and the model. */

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import type { SignUp, Simulator, SubscribeOptions } from '../../src/testing/simulator/index.js';
 import {
   type Bill,
@@ -39,7 +39,7 @@ const DUNNINGS = ['canceled', 'unpaid', 'past_due'].flatMap((endStatus) =>
 );
 
 /** For each history and stop, numbers that each pick one of the moves then possible. */
-export function randomChoices(seed: number, count: number): number[][][] {
+export function randomChoices(seed: number, count: number): Promise<number[][][]> {
   const atStop = fc.array(fc.noBias(fc.nat()), { minLength: MOVES_PER_STOP, maxLength: MOVES_PER_STOP });
   return fc.sample(fc.array(atStop, { minLength: STOPS.length, maxLength: STOPS.length }), { seed, numRuns: count });
 }

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { envelopeOf } from '../../src/ledger/envelope.js';
 import { entryOfEvent } from '../../src/ledger/routing.js';
@@ -30,13 +30,13 @@ describe('the envelope', () => {
     });
   });
 
-  test('takes an event whatever its other fields hold', () => {
+  test('takes an event whatever its other fields hold', async () => {
     const anyIn = (...names) => fc.dictionary(fc.constantFrom(...names), fc.jsonValue({ maxDepth: 2 }));
     const objects = anyIn('id', 'metadata', 'customer', 'parent', 'customer_details', 'client_reference_id');
     const property = fc.property(objects, anyIn('created', 'api_version', 'account'), (object, fields) => {
       expect(route(snapshot('checkout.session.completed', object, fields)).createdAt).toMatch(/^\d{4}-.*Z$/);
     });
-    fc.assert(property, { seed: 1, numRuns: 300 });
+    await fc.assert(property, { seed: 1, numRuns: 300 });
   });
 });
 

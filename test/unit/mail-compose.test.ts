@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { composeMail } from '../../src/billing/mails/compose.js';
 import { failedInvoice, line, order } from './sample-mail-facts.js';
@@ -26,7 +26,7 @@ describe('receipt', () => {
     const amount = fc.nat(99_999);
     const amounts = fc.record({ amount, discount: amount, shipping: amount, tax: amount, taxIncluded: amount });
     const prices = fc.array(fc.integer({ min: -9999, max: 99_999 }), { minLength: 1 });
-    const addsUp = fc.asyncProperty(amounts, prices, async (totals, linePrices) => {
+    const addsUp = fc.property(amounts, prices, async (totals, linePrices) => {
       const { text } = await receipt({ ...totals, lines: linePrices.map((price) => line('Item', price)) });
       const table = text.split('\n\n').find((block) => block.includes('Total paid'));
       const cents = table.split('\n').map((row) => Number(row.split(': ')[1].replace(/[$,.]/g, '')));

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { formatMoney, fromMajorUnits, isCurrency, toMajorUnits } from '../../src/platform/values/money.js';
 
@@ -23,11 +23,11 @@ test('follows the locale', () => {
   expect(formatMoney(123456, 'eur', 'de-DE')).toBe('1.234,56\u00a0€');
 });
 
-test('loses no digit of any amount', () => {
+test('loses no digit of any amount', async () => {
   const keepsDigits = fc.property(fc.maxSafeInteger(), fc.constantFrom('usd', 'jpy', 'bhd'), (minor, currency) => {
     expect(BigInt(toMajorUnits(minor, currency).replace('.', ''))).toBe(BigInt(minor));
   });
-  fc.assert(keepsDigits, { seed: 1 });
+  await fc.assert(keepsDigits, { seed: 1 });
 });
 
 test('refuses an amount that is not in minor units', () => {

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { reportCsv } from '../../src/ops/report/csv.js';
 import { parseMonth, previousMonth, ReportAccumulator } from '../../src/ops/report/figures.js';
@@ -76,7 +76,7 @@ describe('figures', () => {
     expect(days.flatMap(({ gross }, index) => Array(gross).fill(index + 1))).toEqual([1, 29, 30]);
   });
 
-  test("every row adds up to Stripe's net, and can be drawn", () => {
+  test("every row adds up to Stripe's net, and can be drawn", async () => {
     const amount = fc.integer({ min: -1e8, max: 1e8 });
     const anyRecord = fc.record({
       reporting_category: fc.constantFrom('charge', 'refund', 'dispute', 'fee', 'payout'),
@@ -95,7 +95,7 @@ describe('figures', () => {
       }
       expect(reportHtml(report, [])).not.toMatch(/NaN|Infinity|(y|height)="-/);
     });
-    fc.assert(addsUp, { seed: 1, numRuns: 50 });
+    await fc.assert(addsUp, { seed: 1, numRuns: 50 });
   });
 });
 

@@ -52,7 +52,7 @@ export class ApiClient {
 
   /** Reads a path until it shows what the app is waiting for. */
   async readUntil<Body>(path: string, isReady: (body: Body) => unknown): Promise<Body | undefined> {
-    for (const deadline = Date.now() + PATIENCE_SECONDS * 1000; Date.now() < deadline; ) {
+    for (const deadline = Date.now() + PATIENCE_SECONDS * 1000; Date.now() < deadline;) {
       await pause(RETRY_SECONDS);
       const reply = await this.call<Body>({ method: 'GET', path, expected: [200, 404] });
       if (!reply) return undefined;

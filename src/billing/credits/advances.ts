@@ -1,4 +1,4 @@
-import { groupBy, sumOf } from '../../platform/values/lists.js';
+import { sumOf } from '../../platform/values/lists.js';
 import { toUnix } from '../../platform/values/time.js';
 import { MONTH, plusIntervals } from './calendar.js';
 import { type CreditOrder, type CreditSubscription, chargedBackAt } from './credit-sales.js';
@@ -20,7 +20,7 @@ export function renewalsOf(orders: CreditOrder[], subscription: CreditSubscripti
   const { id, access, cancelAt } = subscription;
   const paid = orders.filter((order) => order.subscriptionId === id && !chargedBackAt(order));
   const times = access?.length ? paidTimesOf(planLinesOf(paid), credit) : [];
-  return [...groupBy(access ?? [], (item) => item.paidThrough)].flatMap(([paidThrough, items]) => {
+  return [...Map.groupBy(access ?? [], (item) => item.paidThrough)].flatMap(([paidThrough, items]) => {
     const at = paidThrough ? toUnix(paidThrough) : 0;
     const ending = times.filter((time) => time.end === at);
     if (ending.length === 0 || (cancelAt !== null && cancelAt <= at)) return [];

@@ -1,4 +1,4 @@
-import { groupBy, sumOf } from '../../platform/values/lists.js';
+import { sumOf } from '../../platform/values/lists.js';
 import { boundariesOf, type Loss, type Lot, type LotKind } from './lot.js';
 
 export interface OpenLot {
@@ -36,8 +36,8 @@ export function timesToKnow(lots: Lot[], now: number): number[] {
 /** Plays an account's lots and spending from the beginning. Between two boundaries only the sum spent matters. */
 export function burn(lots: Lot[], spentBefore: SpentBefore, now: number): Burnt {
   const stock = new Stock();
-  const starts = groupBy(lots, (lot) => lot.startsAt);
-  const cuts = groupBy(
+  const starts = Map.groupBy(lots, (lot) => lot.startsAt);
+  const cuts = Map.groupBy(
     lots.flatMap((lot) => lot.cuts.filter((cut) => cut.at >= lot.startsAt).map((cut) => ({ lot, cut }))),
     ({ cut }) => cut.at,
   );

@@ -1,5 +1,4 @@
 import type { Allowance } from '../../platform/config/config.js';
-import { groupBy } from '../../platform/values/lists.js';
 import { toUnix } from '../../platform/values/time.js';
 import type { MatchedLine, PriceInterval } from '../sales/catalog.js';
 import type { TimeSpan } from './calendar.js';
@@ -43,7 +42,7 @@ export function paidTimesOf(lines: PlanLine[], credit: string): PaidTime[] {
     return allowance ? { ...each, allowance, bought: each, quantity: each.line.quantity } : [];
   });
   const priceOf = ({ line }: PlanLine): string => `${line.itemId} ${line.priceId}`;
-  const byPrice = groupBy(bought, priceOf);
+  const byPrice = Map.groupBy(bought, priceOf);
   const givenBack = new Map(bought.map((time): [PaidTime, PaidTime[]] => [time, []]));
   for (const unused of lines.filter(({ line }) => line.proration === 'credit')) {
     const left = (time: PaidTime): number =>

@@ -1,4 +1,4 @@
-import { distinct, groupBy, sumOf } from '../../platform/values/lists.js';
+import { distinct, sumOf } from '../../platform/values/lists.js';
 import { toUnix } from '../../platform/values/time.js';
 import { type CreditOrder, type CreditSubscription, chargedBackAt, refundsOf } from './credit-sales.js';
 import { allowanceOf } from './credit-terms.js';
@@ -15,10 +15,10 @@ export function lotsOfSales(
   credit: string,
   creditsFrom: number,
 ): Lot[] {
-  return [...groupBy(orders, (order) => order.retiredAt)].flatMap(([retiredAt, ofOneMode]) => {
+  return [...Map.groupBy(orders, (order) => order.retiredAt)].flatMap(([retiredAt, ofOneMode]) => {
     // What was spent in test mode stays covered, from whenever live sales count.
     const from = retiredAt === null ? creditsFrom : 0;
-    const invoices = groupBy(ofOneMode, (order) => order.subscriptionId);
+    const invoices = Map.groupBy(ofOneMode, (order) => order.subscriptionId);
     invoices.delete(null);
     const lots = [
       ...ofOneMode.flatMap((order) => packsOf(order, credit)),

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Allowance } from '../../platform/config/config.js';
-import { groupBy } from '../../platform/values/lists.js';
 import { isWholeInterval, MONTH, monthsOf, plusIntervals, type TimeSpan } from './calendar.js';
 import { type CreditOrder, refundsOf } from './credit-sales.js';
 import { allowanceOf } from './credit-terms.js';
@@ -61,7 +60,7 @@ function amountsOf(slices: Slice[]): Map<Slice, number> {
 function lotOfSlice({ shares, end, nextEnd }: Slice, amount: number, endOfNext = nextEnd): Lot {
   const atEnd = shares.filter(({ time }) => time.end >= end);
   const rollover = atEnd.reduce((sum, { time }) => sum + (time.allowance.rollover ?? 0) * time.quantity, 0);
-  const byOrder = [...groupBy(shares, (share) => share.time.order)];
+  const byOrder = [...Map.groupBy(shares, (share) => share.time.order)];
   const first = shares.reduce((earliest, share) => (share.startsAt < earliest.startsAt ? share : earliest));
   return {
     kind: 'allowance',
@@ -83,7 +82,7 @@ class SliceCalendar {
   constructor(lines: PlanLine[]) {
     const unprorated = lines.filter(({ line }) => !line.proration);
     this.periods = unprorated.filter((line) => isWholeInterval(line, line.interval));
-    this.renewals = groupBy(unprorated, (line) => line.order);
+    this.renewals = Map.groupBy(unprorated, (line) => line.order);
   }
 
   /** The line for a later period on the same invoice, if this one is a proration that waited for that. */
@@ -96,14 +95,12 @@ class SliceCalendar {
     const period = this.periodOf(line);
     return (every ? monthsOf(period, line.interval) : [period]).map(({ start, end: fullEnd }) => {
       const end = Math.min(fullEnd, period.end);
-      const id = `${start} ${end}`;
-      const slice = this.slices.get(id) ?? {
+      const slice = this.slices.getOrInsertComputed(`${start} ${end}`, () => ({
         start,
         end,
         nextEnd: plusIntervals(end, every ? MONTH : line.interval),
         shares: [],
-      };
-      this.slices.set(id, slice);
+      }));
       return { slice, length: fullEnd - start };
     });
   }

@@ -1,7 +1,6 @@
 import { Batches } from '../../platform/database/batches.js';
 import type { Database, Sql } from '../../platform/database/database.js';
 import type { PaidonceError } from '../../platform/errors.js';
-import { groupBy } from '../../platform/values/lists.js';
 import { type Balance, refresh, useRequestOf } from './refresh.js';
 import { answerTo, applyUses, type CreditAnswer, noteSettledBalance, type Use, type UseResult } from './uses.js';
 
@@ -34,7 +33,7 @@ export class UseQueue {
   }
 
   private async sendShared(batch: Waiting[]): Promise<void> {
-    const groups = [...groupBy(batch, ({ balance }) => nameOfBalance(balance)).values()];
+    const groups = [...Map.groupBy(batch, ({ balance }) => nameOfBalance(balance)).values()];
     const requests = groups.map((group) => useRequestOf((group[0] as Waiting).balance, usesOf(group)));
     const results = await applyUses(this.db, requests, 'if free');
     for (const [index, group] of groups.entries()) {
@@ -53,9 +52,7 @@ export class UseQueue {
       const answers = await useWaiting(this.db, (work) => this.db.transaction(work), balance, usesOf(batch));
       for (const [index, answer] of answers.entries()) batch[index]?.resolve(answer);
     };
-    const queue = this.apart.get(name) ?? new Batches(send, { onIdle: () => this.apart.delete(name) });
-    this.apart.set(name, queue);
-    return queue;
+    return this.apart.getOrInsertComputed(name, () => new Batches(send, { onIdle: () => this.apart.delete(name) }));
   }
 }
 

@@ -58,8 +58,7 @@ export class ReadAhead {
     const [kind, saleId] = isOfPlan ? (['subscription', subscriptionId] as const) : (['session', subjectId] as const);
     if (!saleId || (!isOfPlan && subjectKind !== 'session') || event.attempts > 1 || event.retriedAt) return undefined;
     const name = `${kind} ${stripeAccount}`;
-    const burst = this.bursts.get(name) ?? new Burst(this.parts, kind, stripeAccount);
-    this.bursts.set(name, burst);
+    const burst = this.bursts.getOrInsertComputed(name, () => new Burst(this.parts, kind, stripeAccount));
     const early = await burst.take(saleId, urgency);
     // A page from before the event arrived may not show what the event is about.
     return early && early.version > event.version ? early : undefined;
@@ -129,7 +128,7 @@ class Burst {
     let owed = events;
     this.pagesInFlight++;
     try {
-      for (let afterId: string | undefined, goesOn = true; goesOn; ) {
+      for (let afterId: string | undefined, goesOn = true; goesOn;) {
         const { sales, last } = await list(owed, afterId);
         const found = owed.filter(({ saleId }) => sales.has(saleId));
         for (const { saleId } of found) give.get(saleId)?.({ listed: sales.get(saleId) as Listed, version });
@@ -157,10 +156,7 @@ class Burst {
   }
 
   private expect(saleId: string): (early: ReadEarly | undefined) => void {
-    let give: (early: ReadEarly | undefined) => void = () => {};
-    const coming = new Promise<ReadEarly | undefined>((resolve) => {
-      give = resolve;
-    });
+    const { promise: coming, resolve: give } = Promise.withResolvers<ReadEarly | undefined>();
     this.kept.set(saleId, coming);
     // Another worker may get its event.
     setTimeout(() => this.kept.get(saleId) === coming && this.kept.delete(saleId), KEEP_MS).unref();

@@ -2,7 +2,7 @@ import type Stripe from 'stripe';
 import type { Sql } from '../../platform/database/database.js';
 import type { Refund } from '../../platform/public-types.js';
 import { DEPLOYMENT_METADATA_KEY } from '../../platform/stripe/fields.js';
-import { everyPage, PAGE_SIZE, scopeOf } from '../../platform/stripe/scope.js';
+import { PAGE_SIZE, scopeOf } from '../../platform/stripe/scope.js';
 import type { OrderRecord } from '../sales/order.js';
 import { findOrder } from '../sales/order-table.js';
 import { refundOf } from '../sales/read-payment.js';
@@ -88,7 +88,7 @@ function refundsOf(
   { paymentId, stripeAccount }: Pick<RefundRequest, 'paymentId' | 'stripeAccount'>,
 ): Promise<Stripe.Refund[]> {
   const { api, options } = scopeOf(stripe, stripeAccount);
-  return everyPage(api.refunds.list({ ...paymentParam(paymentId), limit: PAGE_SIZE }, options));
+  return Array.fromAsync(api.refunds.list({ ...paymentParam(paymentId), limit: PAGE_SIZE }, options));
 }
 
 function withKey(refunds: Stripe.Refund[], key: string): Stripe.Refund | undefined {

@@ -1,7 +1,7 @@
 import type Stripe from 'stripe';
 import type { LineItem } from '../../platform/public-types.js';
 import { idOf } from '../../platform/stripe/fields.js';
-import { everyPage, PAGE_SIZE, type Scope, wholeList } from '../../platform/stripe/scope.js';
+import { PAGE_SIZE, type Scope, wholeList } from '../../platform/stripe/scope.js';
 import { distinct, sumOf } from '../../platform/values/lists.js';
 import { fromUnix } from '../../platform/values/time.js';
 import type { BilledLine, PriceInterval } from './catalog.js';
@@ -31,7 +31,7 @@ function detailsOf({
 /** A payment does not name the invoices that it pays. Oldest first. */
 export async function findInvoiceIds({ api, options }: Scope, intentId: string): Promise<string[]> {
   const payment = { type: 'payment_intent', payment_intent: intentId } as const;
-  const listed = await everyPage(api.invoicePayments.list({ payment, limit: PAGE_SIZE }, options));
+  const listed = await Array.fromAsync(api.invoicePayments.list({ payment, limit: PAGE_SIZE }, options));
   return distinct(listed.reverse().map((each) => idOf(each.invoice)));
 }
 

@@ -1,7 +1,7 @@
 import type Stripe from 'stripe';
 import type { Dispute, PaymentFailure, Presentment, Refund } from '../../platform/public-types.js';
 import { idOf } from '../../platform/stripe/fields.js';
-import { everyPage, expanded, PAGE_SIZE, type Scope, wholeList } from '../../platform/stripe/scope.js';
+import { expanded, PAGE_SIZE, type Scope, wholeList } from '../../platform/stripe/scope.js';
 import { fromUnix } from '../../platform/values/time.js';
 import { type PaymentState, type Purchase, RELEASED } from './purchase.js';
 
@@ -99,7 +99,7 @@ async function readAftermath(scope: Scope, charge: Stripe.Charge): Promise<Purch
   const filter = { charge: charge.id, limit: PAGE_SIZE };
   const mayHaveRefunds = charge.refunds || charge.amount_refunded > 0;
   const refunds = mayHaveRefunds ? await wholeList(charge.refunds, () => api.refunds.list(filter, options)) : [];
-  const disputes = charge.disputed ? await everyPage(api.disputes.list(filter, options)) : [];
+  const disputes = charge.disputed ? await Array.fromAsync(api.disputes.list(filter, options)) : [];
   // Stripe lists the newest first.
   const [oldest, ...later] = refunds.map(refundOf).reverse();
   if (oldest && (await isRelease(scope, charge, oldest))) oldest.status = RELEASED;

@@ -1,5 +1,5 @@
 import type { Finding } from '../../ledger/findings/finding.js';
-import { distinct, groupBy } from '../../platform/values/lists.js';
+import { distinct } from '../../platform/values/lists.js';
 import { groupOf } from '../checkout/offer.js';
 import { creditsIn } from '../credits/credit-terms.js';
 import { belongsToShop, featureAmounts, type MatchedLine } from '../sales/catalog.js';
@@ -14,7 +14,7 @@ export function findingsOfDuplicates(subscriptions: SubscriptionRecord[]): Findi
   const byAge = subscriptions
     .filter(willBillAgain)
     .sort((a, b) => a.startedAt.localeCompare(b.startedAt) || a.id.localeCompare(b.id));
-  const billedFor = groupBy(byAge.flatMap(thingsBilledBy), (thing) => thing);
+  const billedFor = Map.groupBy(byAge.flatMap(thingsBilledBy), (thing) => thing);
   const twins = byAge.filter((each) => thingsBilledBy(each).some((thing) => (billedFor.get(thing)?.length ?? 0) > 1));
   return twins.length > 0 ? [findingOfTwins(twins)] : [];
 }

@@ -1,6 +1,6 @@
 import type Stripe from 'stripe';
 import { idOf } from '../../platform/stripe/fields.js';
-import { everyPage, expanded, PAGE_SIZE, type Scope } from '../../platform/stripe/scope.js';
+import { expanded, PAGE_SIZE, type Scope } from '../../platform/stripe/scope.js';
 import { addDays, earliest, fromUnix, timeOrNull } from '../../platform/values/time.js';
 import type { BilledLine } from '../sales/catalog.js';
 import type { Prices } from '../sales/prices.js';
@@ -93,7 +93,7 @@ export class InvoiceReader {
   }
 
   private async listOpen(): Promise<Stripe.Invoice[]> {
-    return this.hasNothingOpen ? [] : everyPage(this.list({ status: 'open', limit: PAGE_SIZE }));
+    return this.hasNothingOpen ? [] : Array.fromAsync(this.list({ status: 'open', limit: PAGE_SIZE }));
   }
 
   // An old debt bears on no access, so its lines are not read.

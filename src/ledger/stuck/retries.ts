@@ -30,8 +30,7 @@ export class Retries {
   }
 
   private async inTurn<Result>(stuck: StuckStep, work: () => Promise<Result>): Promise<Result> {
-    const queue = this.queues.get(stuck.step) ?? new PQueue({ concurrency: RETRIES_AT_ONCE });
-    this.queues.set(stuck.step, queue);
+    const queue = this.queues.getOrInsertComputed(stuck.step, () => new PQueue({ concurrency: RETRIES_AT_ONCE }));
     if (queue.size >= MAX_WAITING) {
       // It goes on showing why it is stuck.
       throw new NotNow(stuck.lastError ?? '', backOffMs(stuck, this.parts.timing.slowRetryMs), stuck.needsPerson);

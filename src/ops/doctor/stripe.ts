@@ -5,7 +5,7 @@ import type { Settings } from '../../platform/config/settings.js';
 import type { Sql } from '../../platform/database/database.js';
 import type { StripeClients } from '../../platform/stripe/client.js';
 import { explainStripeError, isForbidden, isMissing, isStripeError } from '../../platform/stripe/errors.js';
-import { everyPage, PAGE_SIZE } from '../../platform/stripe/scope.js';
+import { PAGE_SIZE } from '../../platform/stripe/scope.js';
 import { SIGNATURE_TOLERANCE_SECONDS } from '../../platform/stripe/signature.js';
 import type { Describe } from '../../platform/telemetry/log.js';
 import { listEvents } from '../support/event-list.js';
@@ -63,7 +63,7 @@ export async function checkStripe(setUp: StripeSetUp): Promise<Check[]> {
   const key = await run('stripe key', () => judgeKey(setUp, stripe), 'fail');
   if (key.status === 'fail' && !key.remedy) return [key];
   const endpoints = (): Promise<Stripe.WebhookEndpoint[]> =>
-    everyPage(stripe.v1.webhookEndpoints.list({ limit: PAGE_SIZE }));
+    Array.fromAsync(stripe.v1.webhookEndpoints.list({ limit: PAGE_SIZE }));
   return Promise.all([
     key,
     ...(Object.keys(setUp.config.catalog).length > 0 ? [run('catalog', () => judgeCatalog(setUp, stripe))] : []),

@@ -1,7 +1,7 @@
 import type { Job, Jobs } from '../../ledger/jobs.js';
 import { digest } from '../../platform/keys.js';
 import { PAGE_SIZE } from '../../platform/stripe/scope.js';
-import { distinct, groupBy } from '../../platform/values/lists.js';
+import { distinct } from '../../platform/values/lists.js';
 import { findBlockers } from './blockers.js';
 import { driftNow } from './conclusion.js';
 import { type Drift, type Snapshot, type Stored, saleIdOf } from './drift.js';
@@ -45,7 +45,7 @@ export async function repair(step: Step, repairs: Repair[]): Promise<number> {
   const due = repairs.filter((each) => isWorthTrying(each, step.run) && !blockerOf(each));
   const sales = new Map(due.map((each) => [saleIdOf(each.snapshot), each]));
   // The invoices of one subscription all write its row, so at once they would only make each other read again.
-  const groups = groupBy([...sales.values()], ({ snapshot }) => snapshot.subscriptionId ?? saleIdOf(snapshot));
+  const groups = Map.groupBy([...sales.values()], ({ snapshot }) => snapshot.subscriptionId ?? saleIdOf(snapshot));
   for (let round = 0; ; round++) {
     const together = distinct([...groups.values()].map((group) => group[round]));
     if (together.length === 0) return sales.size;

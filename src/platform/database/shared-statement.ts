@@ -43,9 +43,8 @@ export function sharedStatement<Row = never>(
       const sql = (own as Transaction).shared ?? own;
       // A transaction holds locks, and its members keep in step anyway.
       const waitsForCompany = !('client' in own);
-      const queue = queues.get(sql) ?? new Batches((calls: Call<Row>[]) => send(sql, calls), { waitsForCompany });
-      queues.set(sql, queue);
-      queue.add({ input, resolve, reject });
+      const newQueue = (): Batches<Call<Row>> => new Batches((calls) => send(sql, calls), { waitsForCompany });
+      queues.getOrInsertComputed(sql, newQueue).add({ input, resolve, reject });
     });
 }
 

@@ -1,9 +1,8 @@
 import { type CustomTypesConfig, types } from 'pg';
 import { parse as parseArray } from 'postgres-array';
+import parseDate from 'postgres-date';
 
 // How PostgreSQL's text becomes values. Neither a connection's settings nor an app's parsers have a say in it.
-
-const parseDate = require('postgres-date') as (text: string) => Date | null;
 
 /** True where a connection's own settings print times in ISO form and floats in full, and let writes wait their turn. */
 export const HAS_USUAL_SETTINGS = `current_setting('datestyle') like 'ISO%'
@@ -36,5 +35,5 @@ export const TYPES = { getTypeParser: (oid: number) => PARSERS[oid] ?? String } 
 function parseTime(text: string): string {
   const time = parseDate(text);
   if (!time) throw new Error(`The DateStyle of a connection was changed while in use, so "${text}" cannot be read.`);
-  return time.toISOString();
+  return new Date(time).toISOString();
 }

@@ -16,18 +16,12 @@ export function scopeOf(stripe: Stripe, stripeAccount: string | null): Scope {
   return { api: stripe.v1, stripeAccount, options: stripeAccount ? { stripeContext: stripeAccount } : {} };
 }
 
-export async function everyPage<Item>(pages: AsyncIterable<Item>): Promise<Item[]> {
-  const items: Item[] = [];
-  for await (const item of pages) items.push(item);
-  return items;
-}
-
 /** An embedded list holds only its first few items, so a longer one is read in full. */
 export async function wholeList<Item>(
   embedded: Stripe.ApiList<Item> | null | undefined,
   list: () => AsyncIterable<Item>,
 ): Promise<Item[]> {
-  return embedded && !embedded.has_more ? embedded.data : everyPage(list());
+  return embedded && !embedded.has_more ? embedded.data : Array.fromAsync(list());
 }
 
 /** The object in a field that the request asked Stripe to expand. */

@@ -23,7 +23,7 @@ export function isRedirectTarget(text: string): boolean {
   return httpUrl(text) !== null || /^\/(?![/\\])/.test(text);
 }
 
-/** A pattern that matches just this text, in JavaScript and in PostgreSQL. */
+/** A pattern that matches just this text, in JavaScript and in PostgreSQL, which misreads `RegExp.escape`'s `\x61b`. */
 export function escapeRegExp(text: string): string {
   return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
 }

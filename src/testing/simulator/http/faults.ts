@@ -88,14 +88,8 @@ export class Faults {
   }
 
   hold(options: HoldOptions): Hold {
-    let announce: (request: HeldRequest) => void = () => {};
-    let resume: () => void = () => {};
-    const arrived = new Promise<HeldRequest>((resolve) => {
-      announce = resolve;
-    });
-    const released = new Promise<void>((resolve) => {
-      resume = resolve;
-    });
+    const { promise: arrived, resolve: announce } = Promise.withResolvers<HeldRequest>();
+    const { promise: released, resolve: resume } = Promise.withResolvers<void>();
     const stop = (request: HeldRequest): Promise<void> => {
       this.holds.delete(hold);
       announce(request);

@@ -25,5 +25,5 @@ export function route(line: `${'GET' | 'POST' | 'DELETE'} /${string}`, params: s
 
 /** A pattern in which `*` stands for any text. */
 export function wildcard(pattern: string): RegExp {
-  return new RegExp(`^${pattern.replace(/[^\w*]/g, '\\$&').replaceAll('*', '.*')}$`);
+  return new RegExp(`^${pattern.split('*').map(RegExp.escape).join('.*')}$`);
 }

@@ -93,9 +93,7 @@ export class World {
 
   storeOf(account = ''): Store {
     const key = account === this.accountId ? '' : account;
-    const store = this.stores.get(key) ?? new Store(key);
-    this.stores.set(key, store);
-    return store;
+    return this.stores.getOrInsertComputed(key, () => new Store(key));
   }
 
   storeHolding(ref: Ref): Store {
