@@ -39,7 +39,8 @@ export const quick: Scenario = {
 
 export const full: Scenario = {
   summary: '10,000 purchases through each fault alone, then three of each overlapping',
-  limitMinutes: 45,
+  // Half an hour at its own rate. A slower machine needs a lower --rate, and so more time.
+  limitMinutes: 75,
   run: (choices, report) =>
     runThroughFaults(choices, report, {
       purchases: 10_000,
