@@ -31,7 +31,8 @@ export const quick: Scenario = {
   run: (choices, report) =>
     runThroughFaults(choices, report, {
       purchases: 200,
-      rate: 3,
+      // The backlog clears only with CPU to spare, and CI may get two slow cores, which 3 a second nearly fill.
+      rate: 1.5,
       // The faults of processes come first in the list, so the leases that they leave lapse during the rest.
       strike: (testbed) => inWaves(testbed, FAULTS, QUICK_WAVES),
     }),
