@@ -60,7 +60,7 @@ export async function auditOutcomes(
     await checkLedger(testbed, load, report, skippedEvents);
     await compareWithStripe(testbed, load, new Set(skippedAccounts), report);
   };
-  report.figure('purchases', load.began.size);
+  report.figure('purchases', load.buyers);
   report.figure('events acknowledged', load.webhooks.acknowledged.size);
   // First without reconciliation, which would mend a fault of the webhook path and so hide it.
   await compare([...stuck, ...(waiting?.eventIds ?? [])], [...load.leftToReconciliation, ...(waiting?.accounts ?? [])]);

@@ -14,8 +14,8 @@ const SHARED_ACCOUNT_EVERY = 10;
 export class Load {
   readonly app: App;
   readonly webhooks: WebhookSender;
-  /** When each buyer began, by address. */
-  readonly began = new Map<string, number>();
+  /** How many buyers have come so far. */
+  buyers = 0;
   /** The accounts that lost events. */
   readonly leftToReconciliation = new Set<string>();
 
@@ -27,10 +27,9 @@ export class Load {
 
   nextVisit(): Visit {
     const { testbed, app, webhooks } = this;
-    const number = this.began.size;
+    const number = this.buyers++;
     const account = `account-${number % SHARED_ACCOUNT_EVERY === 1 ? number - 1 : number}`;
     const buyer = { account, email: `${PLANTED.buyer}-${number}@example.com`, name: `Ms ${PLANTED.buyer}` };
-    this.began.set(buyer.email, Date.now());
     return {
       ...{
         number,

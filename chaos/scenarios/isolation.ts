@@ -1,6 +1,7 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { auditEverything } from '../check/audit.js';
+import { PLANTED } from '../check/leaks.js';
 import type { Report } from '../check/report.js';
 import { checkout } from '../load/flows/purchases.js';
 import { Load } from '../load/load.js';
@@ -15,7 +16,7 @@ const RATE = 5;
 /** Waiting behind the hook would cost its timeout of 30 s, and behind the event a retry of 60 s. Less than this is noise. */
 const ALLOWED_DELAY_MS = 3_000;
 const PATIENCE_SECONDS = 60;
-const CUSTOMER = 'cus_ofThePoisonEvent';
+const SHARED = { customer: 'cus_ofThePoisonEvent', email: `${PLANTED.buyer}-shared@example.com` };
 
 export const isolation: Scenario = {
   summary: 'one event that can never succeed, and a hook that hangs for every order',
@@ -45,27 +46,29 @@ export const isolation: Scenario = {
 
 /** A receipt follows access, so this times both. Every third buyer shares the poison event's customer. */
 async function timeToReceipts(testbed: Testbed, load: Load, purchases: number, rate: number): Promise<number[]> {
-  const buyers: string[] = [];
+  const { inbox } = testbed.services;
+  const bought: { to: string; turn: number; at: number }[] = [];
+  // A customer's receipts all go to one address, so each of its purchases is timed by the next receipt there.
+  let customersTurn = inbox.received({ to: SHARED.email }).length;
   const flow: Flow = (visit) => {
-    buyers.push(visit.buyer.email);
-    const { session, events } = checkout(visit, visit.number % 3 === 0 ? { customer: CUSTOMER } : {});
-    testbed.services.stripe.patch('checkout.session', session, {
-      customer_details: session.customer_details && { ...session.customer_details, email: visit.buyer.email },
-    });
+    const isShared = visit.number % 3 === 0;
+    const receipt = isShared ? { to: SHARED.email, turn: customersTurn++ } : { to: visit.buyer.email, turn: 0 };
+    bought.push({ ...receipt, at: Date.now() });
+    const { events } = checkout(visit, isShared ? SHARED : {});
     // At once, since the sender's usual delays would be timed too.
     return Promise.all(events.map((event) => load.webhooks.deliver(event)));
   };
   await load.run([[flow, 1]], rate, (count) => count >= purchases);
-  const receivedAt = (to: string): number | undefined =>
-    testbed.services.inbox.received({ to })[0]?.receivedAt.getTime();
-  await comesTrue(() => buyers.every(receivedAt), PATIENCE_SECONDS);
-  return buyers.map((email) => (receivedAt(email) ?? Date.now()) - (load.began.get(email) ?? 0));
+  const receivedAt = ({ to, turn }: { to: string; turn: number }): number | undefined =>
+    inbox.received({ to })[turn]?.receivedAt.getTime();
+  await comesTrue(() => bought.every(receivedAt), PATIENCE_SECONDS);
+  return bought.map((purchase) => (receivedAt(purchase) ?? Date.now()) - purchase.at);
 }
 
 /** A completed Checkout that Stripe does not know. */
 async function sendPoison(testbed: Testbed, load: Load): Promise<string> {
   const { stripe } = testbed.services;
-  const model = stripe.all('checkout.session').find((session) => session.customer === CUSTOMER);
+  const model = stripe.all('checkout.session').find((session) => session.customer === SHARED.customer);
   const { event } = stripe.emit('checkout.session.completed', { ...model, id: 'cs_test_poison', payment_intent: null });
   await load.webhooks.deliver(event);
   return event.id;

@@ -87,8 +87,14 @@ async function deliverOnly(type: string, { services: { stripe } }: Testbed, load
 export const REMOVALS: Removal[] = [
   {
     name: 'the unique key of mails and hooks',
-    patches: [{ file: 'ledger/effects/effect-table.js', find: 'on conflict (key) do nothing', replace: '' }],
-    sql: 'alter table paidonce.effects drop constraint one_effect_per_fact',
+    // Each event gets keys of its own. Two rows with one key would only make the statements fail.
+    patches: [
+      {
+        file: 'ledger/effects/effect-table.js',
+        find: 'select key, kind, name, status, asked.event_id',
+        replace: 'select key || asked.event_id, kind, name, status, asked.event_id',
+      },
+    ],
     caughtBy: RULES.hookTwice,
     provoke: withoutFaults([[refunded, 1]]),
   },
