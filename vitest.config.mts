@@ -13,7 +13,7 @@ export default defineConfig({
     isolate: false,
     // Tests run concurrently, so one's start must not wipe the calls that another has recorded.
     clearMocks: false,
-    // Tests start the command hundreds of times, and this takes a quarter off each start.
+    // Tests start the command many times, and this takes about a quarter off the loading of its libraries.
     env: { NODE_COMPILE_CACHE: resolve('node_modules/.cache/node') },
     testTimeout: TIMEOUT_MS,
     hookTimeout: TIMEOUT_MS,
