@@ -13,6 +13,8 @@ const CROWD = { least: 200, most: 1_000 };
 const BACKLOG_LIMIT_SECONDS = 60;
 /** Past the limit, so that a miss has a figure too. */
 const BACKLOG_PATIENCE_SECONDS = 300;
+/** The waves of `full` spread over its load at any rate, and leave time for the single faults and the last backlog. */
+const SHARE_OF_LOAD_UNDER_WAVES = 0.8;
 /** Lets the first purchases get under way, so that the first fault has work to break. */
 export const WARM_UP_SECONDS = 3;
 
@@ -22,7 +24,7 @@ export const QUICK_WAVES = { size: 3, seconds: 4, everySeconds: 5 };
 interface FaultRun {
   purchases: number;
   rate: number;
-  strike(testbed: Testbed): Promise<void>;
+  strike(testbed: Testbed, loadSeconds: number): Promise<void>;
 }
 
 export const quick: Scenario = {
@@ -41,17 +43,19 @@ export const quick: Scenario = {
 export const full: Scenario = {
   summary: '10,000 purchases through each fault alone, then three of each overlapping',
   // Half an hour at its own rate. A slower machine needs a lower --rate, and so more time.
-  limitMinutes: 75,
+  limitMinutes: 150,
   run: (choices, report) =>
     runThroughFaults(choices, report, {
       purchases: 10_000,
       // About half of what two cores can serve, which leaves room to catch up between two waves.
       rate: 6,
-      strike: async (testbed) => {
+      strike: async (testbed, loadSeconds) => {
         await oneByOne(testbed, [...FAULTS, LONGEST_FREEZE], 3, 2);
         const random = testbed.random('faults');
         const rounds = [[...FAULTS, LONGEST_FREEZE], FAULTS, FAULTS].flatMap((faults) => random.shuffled(faults));
-        await inWaves(testbed, rounds, { size: 3, seconds: 4, everySeconds: 45 });
+        const size = 3;
+        const everySeconds = (loadSeconds * SHARE_OF_LOAD_UNDER_WAVES) / (rounds.length / size);
+        await inWaves(testbed, rounds, { size, seconds: 4, everySeconds });
       },
     }),
 };
@@ -65,7 +69,7 @@ function runThroughFaults({ seed, keep, ...chosen }: Choices, report: Report, ru
     report.figure('events stuck all through the run', stuck.length);
     load.webhooks.start();
     report.figure('purchases begun a second', rate);
-    const mended = pause(WARM_UP_SECONDS).then(() => run.strike(testbed));
+    const mended = pause(WARM_UP_SECONDS).then(() => run.strike(testbed, purchases / rate));
     const cleared = mended.then(() => timeBacklog(testbed, load, stuck, report));
     // On a machine too slow for the rate, more load would only keep the run from ending.
     const judged = Promise.race([cleared, mended.then(() => pause(BACKLOG_LIMIT_SECONDS))]);
