@@ -27,6 +27,7 @@ export default defineConfig({
           include: ['test/**/*.test.ts'],
           exclude: WITHOUT_SERVICES,
           globalSetup: 'test/support/global-setup.ts',
+          setupFiles: 'test/support/workflows-in-thread.ts',
         },
       },
     ],
