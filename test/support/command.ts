@@ -12,7 +12,7 @@ export function command(context, args: string[], env: object, files: object = CO
   const cwd = mkdtempSync(join(tmpdir(), 'paidonce-command-'));
   for (const [name, content] of Object.entries(files)) writeFileSync(join(cwd, name), content);
   const unset = Object.fromEntries(Object.keys(process.env).map((name) => [name, undefined]));
-  const options = { cwd, env: { ...unset, ...env } };
+  const options = { cwd, env: { ...unset, NODE_COMPILE_CACHE: process.env.NODE_COMPILE_CACHE, ...env } };
   const child = spawnGuarded(process.execPath, [resolve('dist/cli/main.js'), ...args], options, 'SIGKILL');
   const output = { stdout: '', stderr: '' };
   for (const stream of ['stdout', 'stderr']) child[stream].on('data', (chunk) => (output[stream] += chunk));
