@@ -165,7 +165,9 @@ describe('tracing', () => {
     await shop.deliver(purchases, { parallel: true });
 
     const traceIds = (purchase) => ofEvent(completed(purchase).id).map((span) => span.spanContext().traceId);
-    await expect.poll(() => purchases.map((purchase) => traceIds(purchase).length)).toEqual([5, 5, 5]);
+    // By name, since a step that times out on a busy machine has a second span.
+    const spanNames = (purchase) => new Set(ofEvent(completed(purchase).id).map((span) => span.name));
+    await expect.poll(() => purchases.map((purchase) => spanNames(purchase).size)).toEqual([5, 5, 5]);
     expect(purchases.map((purchase) => new Set(traceIds(purchase)).size)).toEqual([1, 1, 1]);
     expect(new Set(purchases.flatMap(traceIds)).size).toBe(3);
   });

@@ -3,7 +3,7 @@ import type { ErrorContext } from '../platform/telemetry/error-reports.js';
 import type { Simulator } from './simulator/index.js';
 
 export const SETTLE_TIMEOUT_MS = 30_000;
-const SETTLE_POLL_MS = 25;
+const SETTLE_POLL_MS = 50;
 const BUGS = ['TypeError', 'ReferenceError', 'SyntaxError', 'RangeError', 'AssertionError'];
 
 /** An error as the config's `onError` gets it. */

@@ -26,7 +26,7 @@ const TEST_TIMING: Partial<Timing> = {
   coverWaitMs: 300,
   renewalWaitMs: 300,
   startGraceMs: 300,
-  sweepEveryMs: 50,
+  sweepEveryMs: 100,
   recheckMs: 1_000,
   retryCapMs: 250,
   slowRetryMs: 500,
