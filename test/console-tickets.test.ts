@@ -168,7 +168,8 @@ describe.skipIf(skipBrowserTests)(skipBrowserTests ? NO_BROWSER : 'support solve
     await look('stuck');
     await review('Retry');
     await confirm('they say that the mailbox has room again');
-    expect(await main()).toContain('A mail is stuck');
+    // A retry clears the cause until the mail has failed again.
+    await expect.poll(() => page.reload().then(main)).toContain('A mail is stuck');
     await review('Resend receipt', { 'Send it to': 'linus@work.example' });
     await confirm('the mailbox is still full');
 
