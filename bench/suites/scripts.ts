@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { defineSuite } from '../support/suite.js';
-import { script } from '../support/systems.js';
 
 // These two start servers of their own, and also run by themselves.
 
@@ -22,6 +22,8 @@ export const operators = defineSuite({
 });
 
 async function outputOf(file: string, ...args: string[]): Promise<string> {
-  const { stdout } = await promisify(execFile)(process.execPath, [...script(file), ...args]);
+  // Both of tsx's loaders, since these run the source, which loads some of its parts with `import()`.
+  const tsx = require.resolve('tsx/cli');
+  const { stdout } = await promisify(execFile)(process.execPath, [tsx, join(__dirname, '..', file), ...args]);
   return stdout.trim();
 }
