@@ -1,10 +1,9 @@
-import { execFile } from 'node:child_process';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { freePort, spawnGuarded } from '../src/testing/services/index.js';
+import { startScript } from './support/dev.js';
 import { testShop } from './support/shop.js';
 
 function firstScript(page: string) {
@@ -70,11 +69,7 @@ test("the testing page's test passes in a user's own vitest", async () => {
     // An installed package is left to Node. This one is only linked, so vitest must be told.
     'vitest.config.js': 'export default { test: { server: { deps: { external: [/dist/] } } } };',
   });
-  const vitest = [resolve('node_modules/vitest/vitest.mjs'), 'run'];
-  const { stdout } = await promisify(execFile)(process.execPath, vitest, {
-    cwd,
-    env: { ...process.env, NO_COLOR: '1' },
-  });
+  const ended = await startScript('node_modules/vitest/vitest.mjs', ['run'], cwd).ended;
 
-  expect(stdout).toMatch(/Tests +1 passed/);
+  expect(ended).toEqual({ code: 0, output: expect.stringMatching(/Tests +1 passed/) });
 });
